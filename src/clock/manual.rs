@@ -1,0 +1,47 @@
+use alloc::sync::Arc;
+use core::time::Duration;
+
+use portable_atomic::{AtomicU64, Ordering::SeqCst};
+
+use super::Clock;
+
+/// A clock that moves only when told to, for tests and replays. Clones share one time.
+///
+/// ```
+/// use ratewindow::{Limiter, ManualClock, Quota};
+/// use std::time::Duration;
+///
+/// let clock = ManualClock::at_unix_millis(1_750_000_020_000);
+/// let limiter = Limiter::builder(Quota::per_minute(1)).clock(clock.clone()).build()?;
+/// assert!(limiter.check("acme").is_allowed());
+/// clock.advance(Duration::from_secs(48));
+/// assert_eq!(limiter.check("acme").retry_after_secs(), Some(12));
+/// # Ok::<(), ratewindow::ConfigError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct ManualClock(Arc<AtomicU64>);
+
+impl ManualClock {
+    /// A clock that stands at `millis` since the Unix epoch.
+    pub fn at_unix_millis(millis: u64) -> Self {
+        Self(Arc::new(AtomicU64::new(millis)))
+    }
+
+    /// Moves the clock, forwards or back.
+    pub fn set_unix_millis(&self, millis: u64) {
+        self.0.store(millis, SeqCst);
+    }
+
+    /// Moves the clock forwards by the whole milliseconds of `step`.
+    pub fn advance(&self, step: Duration) {
+        let step = u64::try_from(step.as_millis()).unwrap_or(u64::MAX);
+        let _always_ok = self.0.fetch_update(SeqCst, SeqCst, |now| Some(now.saturating_add(step)));
+    }
+}
+
+impl Clock for ManualClock {
+    #[inline]
+    fn unix_millis(&self) -> u64 {
+        self.0.load(SeqCst)
+    }
+}

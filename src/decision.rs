@@ -1,0 +1,117 @@
+use core::time::Duration;
+
+/// Whether a cost fits, ordered by how long the caller has to wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Verdict {
+    Fits,
+    FitsLater,
+    NeverFits,
+}
+
+impl Verdict {
+    #[inline]
+    pub(crate) const fn of(counted: u64, cost: u32, limit: u32) -> Self {
+        if cost > limit || limit == 0 {
+            Self::NeverFits
+        } else if counted <= (limit - cost) as u64 || cost == 0 {
+            Self::Fits
+        } else {
+            Self::FitsLater
+        }
+    }
+}
+
+/// The answer to one call, with everything that its response headers need.
+///
+/// All of its values come from one atomic step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use = "a refused request goes through unless you look at the decision"]
+pub struct Decision {
+    pub(crate) verdict: Verdict,
+    pub(crate) overflowed: bool,
+    pub(crate) limit: u32,
+    pub(crate) available: u32,
+    pub(crate) now: u64,
+    pub(crate) reset: u64,
+    pub(crate) window_millis: u64,
+}
+
+impl Decision {
+    /// Whether the request may go ahead. For a peek, whether it would.
+    #[inline]
+    pub const fn is_allowed(&self) -> bool {
+        matches!(self.verdict, Verdict::Fits)
+    }
+
+    /// Whether waiting is of no use: the cost is above the limit, or the limit is 0.
+    #[inline]
+    pub const fn can_never_fit(&self) -> bool {
+        matches!(self.verdict, Verdict::NeverFits)
+    }
+
+    /// Whether the table was full, so that the count is one that several keys share.
+    ///
+    /// Such a key may be refused early, but is never admitted beyond its limit.
+    #[inline]
+    pub const fn is_overflowed(&self) -> bool {
+        self.overflowed
+    }
+
+    /// The limit in force for this key.
+    #[inline]
+    pub const fn limit(&self) -> u32 {
+        self.limit
+    }
+
+    /// The units left after this request, and 0 on a refusal: the Remaining header.
+    #[inline]
+    pub const fn remaining(&self) -> u32 {
+        if self.is_allowed() { self.available } else { 0 }
+    }
+
+    /// The units really left, which a smaller cost could still spend after a refusal.
+    #[inline]
+    pub const fn available(&self) -> u32 {
+        self.available
+    }
+
+    /// The Reset header in Unix seconds, rounded up.
+    ///
+    /// This is the end of a fixed window. On a rolling window it is when Remaining next rises or,
+    /// after a refusal, when the request would fit.
+    #[inline]
+    pub const fn reset_unix_secs(&self) -> u64 {
+        self.reset.div_ceil(1_000)
+    }
+
+    /// The time until the reset in seconds, rounded up, and at least 1.
+    #[inline]
+    pub const fn reset_after_secs(&self) -> u64 {
+        self.wait_millis().div_ceil(1_000)
+    }
+
+    /// The Retry-After header: `None` when allowed, and never `Some(0)`.
+    #[inline]
+    pub const fn retry_after_secs(&self) -> Option<u64> {
+        if self.is_allowed() { None } else { Some(self.reset_after_secs()) }
+    }
+
+    /// How long a refused caller should sleep, not rounded to seconds.
+    ///
+    /// It is never too short. On the system clock it can be a few milliseconds too long.
+    #[inline]
+    pub const fn retry_after(&self) -> Option<Duration> {
+        if self.is_allowed() { None } else { Some(Duration::from_millis(self.wait_millis())) }
+    }
+
+    /// The length of the quota's window.
+    #[inline]
+    pub const fn window(&self) -> Duration {
+        Duration::from_millis(self.window_millis)
+    }
+
+    #[inline]
+    pub(crate) const fn wait_millis(&self) -> u64 {
+        if self.reset > self.now { self.reset - self.now } else { 1 }
+    }
+}

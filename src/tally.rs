@@ -1,0 +1,62 @@
+use crate::decision::Verdict;
+use crate::{Decision, Quota, Terms};
+
+/// What a store saw of one key in one atomic step. Every [`Decision`] is derived from one.
+///
+/// You need this only to write a store of your own, or to make a decision for a test.
+///
+/// ```
+/// use ratewindow::{Quota, Tally, Terms};
+///
+/// let tally = Tally::new(60, 1_750_000_068_000, 1_750_000_080_000);
+/// let decision = tally.check(Quota::per_minute(60), Terms::new());
+/// assert_eq!(decision.retry_after_secs(), Some(12));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tally {
+    counted: u64,
+    now: u64,
+    reset: u64,
+    overflowed: bool,
+}
+
+impl Tally {
+    /// `counted` units stood against the key before this call.
+    ///
+    /// The reset is the end of a fixed window. For a rolling window it is when Remaining next
+    /// rises or, if the call does not fit, when it will.
+    #[inline]
+    pub const fn new(counted: u64, now_unix_millis: u64, reset_unix_millis: u64) -> Self {
+        Self { counted, now: now_unix_millis, reset: reset_unix_millis, overflowed: false }
+    }
+
+    #[inline]
+    pub(crate) const fn overflowed(self, overflowed: bool) -> Self {
+        Self { overflowed, ..self }
+    }
+
+    /// The decision of a call that spent its cost if it fitted.
+    #[inline]
+    pub const fn check(self, quota: Quota, terms: Terms) -> Decision {
+        let mut decision = self.peek(quota, terms);
+        if decision.is_allowed() {
+            decision.available -= terms.cost();
+        }
+        decision
+    }
+
+    /// The decision of a call that spent nothing.
+    #[inline]
+    pub const fn peek(self, quota: Quota, terms: Terms) -> Decision {
+        let limit = terms.limit_under(quota);
+        Decision {
+            verdict: Verdict::of(self.counted, terms.cost(), limit),
+            overflowed: self.overflowed,
+            limit,
+            available: (limit as u64).saturating_sub(self.counted) as u32,
+            now: self.now,
+            reset: self.reset,
+            window_millis: quota.window_millis(),
+        }
+    }
+}
