@@ -9,7 +9,9 @@ extern crate std;
 mod clock;
 mod decision;
 mod error;
+pub mod headers;
 mod quota;
+pub mod store;
 mod tally;
 mod terms;
 

@@ -1,0 +1,55 @@
+use core::fmt;
+
+/// The name that the later IETF drafts give a quota, such as `"default"` or `"burst"`.
+///
+/// A name read from configuration at start-up can be made `'static` with `String::leak`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PolicyName(&'static str);
+
+impl PolicyName {
+    /// `"default"`.
+    pub const DEFAULT: Self = Self("default");
+
+    pub(super) const MAX_LEN: usize = 64;
+
+    /// Checks that `name` can stand between the quotes of an RFC 9651 string as it is.
+    ///
+    /// # Errors
+    ///
+    /// Unless it is 1 to 64 printable ASCII characters, none of them `"` or `\`.
+    pub const fn new(name: &'static str) -> Result<Self, InvalidPolicyName> {
+        let mut rest = name.as_bytes();
+        if rest.is_empty() || rest.len() > Self::MAX_LEN {
+            return Err(InvalidPolicyName(name));
+        }
+        while let [byte, tail @ ..] = rest {
+            if matches!(byte, ..b' ' | b'"' | b'\\' | 0x7f..) {
+                return Err(InvalidPolicyName(name));
+            }
+            rest = tail;
+        }
+        Ok(Self(name))
+    }
+
+    pub(super) const fn as_bytes(self) -> &'static [u8] {
+        self.0.as_bytes()
+    }
+}
+
+/// A name that [`PolicyName::new`] refused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InvalidPolicyName(&'static str);
+
+impl fmt::Display for InvalidPolicyName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "a policy name must be 1 to {} printable ASCII characters without quotes or \
+             backslashes, not {:?}",
+            PolicyName::MAX_LEN,
+            self.0
+        )
+    }
+}
+
+impl core::error::Error for InvalidPolicyName {}

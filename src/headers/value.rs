@@ -1,0 +1,81 @@
+use core::fmt;
+
+use super::PolicyName;
+
+const U64_DIGITS: usize = 20;
+const LONGEST: usize = r#""""#.len() + PolicyName::MAX_LEN + 2 * (";q=".len() + U64_DIGITS);
+
+/// A header's value: always printable ASCII. Write it with `Display` or [`with_bytes`](Self::with_bytes).
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Value(pub(super) Item);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Item {
+    Integer(u64),
+    Unnamed { limit: u64, window: u64 },
+    Named(PolicyName, [(u8, u64); 2]),
+}
+
+impl Value {
+    /// The number, if the value is nothing else.
+    #[inline]
+    pub const fn as_integer(&self) -> Option<u64> {
+        if let Item::Integer(integer) = self.0 { Some(integer) } else { None }
+    }
+
+    /// Writes the value on the stack, and lends it to `read`.
+    pub fn with_bytes<T>(&self, read: impl FnOnce(&[u8]) -> T) -> T {
+        let mut text = Text { bytes: [0; LONGEST], len: 0 };
+        match self.0 {
+            Item::Integer(integer) => text.push_integer(integer),
+            Item::Unnamed { limit, window } => {
+                text.push_integer(limit);
+                text.push_parameter((b'w', window));
+            }
+            Item::Named(name, [first, second]) => {
+                text.push(b"\"");
+                text.push(name.as_bytes());
+                text.push(b"\"");
+                text.push_parameter(first);
+                text.push_parameter(second);
+            }
+        }
+        read(&text.bytes[..text.len])
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.with_bytes(|bytes| f.pad(core::str::from_utf8(bytes).map_err(|_| fmt::Error)?))
+    }
+}
+
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+struct Text {
+    bytes: [u8; LONGEST],
+    len: usize,
+}
+
+impl Text {
+    #[inline]
+    fn push(&mut self, bytes: &[u8]) {
+        self.bytes[self.len..][..bytes.len()].copy_from_slice(bytes);
+        self.len += bytes.len();
+    }
+
+    #[inline]
+    fn push_integer(&mut self, integer: u64) {
+        self.push(itoa::Buffer::new().format(integer).as_bytes());
+    }
+
+    #[inline]
+    fn push_parameter(&mut self, (key, integer): (u8, u64)) {
+        self.push(&[b';', key, b'=']);
+        self.push_integer(integer);
+    }
+}
