@@ -30,7 +30,9 @@ impl fmt::Display for ConfigError {
             Self::OutOfMemory(keys) => {
                 write!(f, "cannot reserve memory for a max_keys of {keys}: lower it")
             }
-            Self::MissingClock => f.write_str("without the std feature, call `clock` on the builder"),
+            Self::MissingClock => {
+                f.write_str("without the std feature, call `clock` on the builder")
+            }
             Self::MissingSeed => f.write_str("without the std feature, call `seed` on the builder"),
         }
     }

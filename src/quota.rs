@@ -2,8 +2,8 @@ use core::time::Duration;
 
 use crate::ConfigError;
 
-const MIN_WINDOW_MILLIS: u64 = 100;
-const MAX_WINDOW_MILLIS: u64 = 366 * 24 * 3_600_000;
+pub(crate) const MIN_WINDOW_MILLIS: u64 = 100;
+pub(crate) const MAX_WINDOW_MILLIS: u64 = 366 * 24 * 3_600_000;
 
 /// 2180-01-01T00:00:00Z. Later readings count as this one.
 pub(crate) const LAST_UNIX_MILLIS: u64 = 6_626_966_400_000;

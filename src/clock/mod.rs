@@ -1,8 +1,14 @@
 //! Where the time comes from.
 
 mod manual;
+mod source;
+#[cfg(feature = "std")]
+mod system;
 
 pub use manual::ManualClock;
+pub(crate) use source::Source;
+#[cfg(feature = "std")]
+pub use system::SystemClock;
 
 /// A source of wall time, for [`Builder::clock`](crate::Builder::clock).
 ///

@@ -1,0 +1,76 @@
+use alloc::sync::Arc;
+
+use super::Clock;
+use crate::quota::LAST_UNIX_MILLIS;
+
+/// A limiter's clock.
+#[derive(Clone)]
+pub(crate) enum Source {
+    /// The kernel's two wall clocks. The coarse one is at most `lag` milliseconds behind.
+    #[cfg(all(feature = "std", any(target_os = "linux", target_os = "android")))]
+    Kernel {
+        lag: u64,
+    },
+    Precise(Arc<dyn Clock>),
+}
+
+#[cfg(all(feature = "std", any(target_os = "linux", target_os = "android")))]
+mod kernel {
+    use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
+
+    /// The coarse clock trails by up to two ticks, and the kernel lets five more pass before
+    /// another CPU takes over from a stalled timekeeper.
+    const LAG_TICKS: u64 = 8;
+
+    #[inline(always)]
+    fn millis(time: Timespec) -> u64 {
+        // Linux keeps wall time from 1970 to 2262, so this neither wraps nor goes negative.
+        time.tv_sec as u64 * 1_000 + u64::from(time.tv_nsec as u32 / 1_000_000)
+    }
+
+    #[inline(always)]
+    pub(super) fn coarse() -> u64 {
+        millis(clock_gettime(ClockId::RealtimeCoarse))
+    }
+
+    #[inline(always)]
+    pub(super) fn precise() -> u64 {
+        millis(clock_gettime(ClockId::Realtime))
+    }
+
+    pub(super) fn lag() -> u64 {
+        LAG_TICKS * millis(clock_getres(ClockId::RealtimeCoarse)).max(1)
+    }
+}
+
+impl Source {
+    /// The default clock, where there is one.
+    pub(crate) fn system() -> Option<Self> {
+        #[cfg(all(feature = "std", any(target_os = "linux", target_os = "android")))]
+        return Some(Self::Kernel { lag: kernel::lag() });
+        #[cfg(all(feature = "std", not(any(target_os = "linux", target_os = "android"))))]
+        return Some(Self::Precise(Arc::new(super::SystemClock)));
+        #[cfg(not(feature = "std"))]
+        None
+    }
+
+    /// The cheapest reading, and how far behind it may be. It is not saturated.
+    #[inline(always)]
+    pub(crate) fn cheap(&self) -> (u64, u64) {
+        match self {
+            #[cfg(all(feature = "std", any(target_os = "linux", target_os = "android")))]
+            Self::Kernel { lag } => (kernel::coarse(), *lag),
+            Self::Precise(_) => (self.precise(), 0),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn precise(&self) -> u64 {
+        let now = match self {
+            #[cfg(all(feature = "std", any(target_os = "linux", target_os = "android")))]
+            Self::Kernel { .. } => kernel::precise(),
+            Self::Precise(clock) => clock.unix_millis(),
+        };
+        now.min(LAST_UNIX_MILLIS)
+    }
+}

@@ -1,0 +1,84 @@
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+use core::fmt;
+
+use super::{Limiter, Window};
+use crate::clock::Source;
+use crate::fingerprint::Fingerprinter;
+use crate::fixed::Fixed;
+use crate::rolling::Rolling;
+use crate::timeline::Timeline;
+use crate::{Clock, ConfigError, Quota};
+
+const DEFAULT_MAX_KEYS: usize = 1 << 20;
+const MAX_MAX_KEYS: usize = 1 << 30;
+
+/// The settings of a [`Limiter`], from [`Limiter::builder`].
+#[derive(Clone)]
+#[must_use]
+pub struct Builder {
+    quota: Quota,
+    max_keys: usize,
+    clock: Option<Source>,
+    seed: Option<[u8; 32]>,
+}
+
+impl Builder {
+    pub(super) fn new(quota: Quota) -> Self {
+        Self { quota, max_keys: DEFAULT_MAX_KEYS, clock: Source::system(), seed: None }
+    }
+
+    /// How many keys can be in use at once and still be counted exactly: 1,048,576 by default.
+    ///
+    /// This sets the ceiling on memory. It is reserved at once, and where the system commits pages
+    /// lazily it becomes resident as keys arrive. Keys past the ceiling share counters.
+    pub fn max_keys(self, max_keys: usize) -> Self {
+        Self { max_keys, ..self }
+    }
+
+    /// Reads the time from `clock`, not from the system. Required without `std`.
+    pub fn clock(self, clock: impl Clock) -> Self {
+        Self { clock: Some(Source::Precise(Arc::new(clock))), ..self }
+    }
+
+    /// Fingerprints keys under `seed`, not under a random one. Required without `std`.
+    ///
+    /// Take it from a source of randomness and keep it secret: whoever knows it can make keys
+    /// collide.
+    pub fn seed(self, seed: [u8; 32]) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Reserves the table.
+    ///
+    /// # Errors
+    ///
+    /// If `max_keys` is not from 1 to 2^30, if its memory cannot be reserved, or, without `std`, if
+    /// the clock or the seed is missing.
+    pub fn build(self) -> Result<Limiter, ConfigError> {
+        let Self { quota, max_keys, clock, seed } = self;
+        if !(1..=MAX_MAX_KEYS).contains(&max_keys) {
+            return Err(ConfigError::MaxKeys(max_keys));
+        }
+        let clock = clock.ok_or(ConfigError::MissingClock)?;
+        let fingerprinter = Fingerprinter::new(seed).ok_or(ConfigError::MissingSeed)?;
+        let window = match quota.is_rolling() {
+            true => Rolling::new(quota, max_keys).map(Box::new).map(Window::Rolling),
+            false => Fixed::new(max_keys).map(Window::Fixed),
+        };
+        Ok(Limiter {
+            quota,
+            max_keys,
+            fingerprinter,
+            timeline: Timeline::new(clock, quota.window_millis()),
+            window: window.ok_or(ConfigError::OutOfMemory(max_keys))?,
+        })
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Builder");
+        fields.field("quota", &self.quota).field("max_keys", &self.max_keys).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,42 @@
+//! How times and counts are fitted into a record. Pure arithmetic.
+
+use crate::Quota;
+
+/// A log has an entry for each unit of the quota's limit, within these bounds. The lower one keeps
+/// what a larger limit holds back under 1/60 of it.
+const MIN_ENTRIES: u32 = 60;
+const MAX_ENTRIES: u32 = 128;
+
+#[derive(Clone, Copy)]
+pub(super) struct Scale {
+    pub(super) window: u64,
+    /// Milliseconds in one step of a 16-bit stamp.
+    tick: u64,
+    pub(super) entries: u32,
+}
+
+impl Scale {
+    pub(super) fn of(quota: Quota) -> Self {
+        let window = quota.window_millis();
+        let entries = quota.limit().clamp(MIN_ENTRIES, MAX_ENTRIES);
+        Self { window, tick: window.div_ceil(u16::MAX.into()), entries }
+    }
+
+    /// The units that one log entry stands for. The entry has the time of the last of them.
+    #[inline(always)]
+    pub(super) fn units_per_entry(self, limit: u32) -> u32 {
+        if limit <= self.entries { 1 } else { limit.div_ceil(self.entries) }
+    }
+
+    /// The stamp of an admission at `offset` into a window, rounded up.
+    #[inline(always)]
+    pub(super) fn stamp(self, offset: u64) -> u16 {
+        (if self.tick == 1 { offset } else { offset.div_ceil(self.tick) }) as u16
+    }
+
+    /// The offset at which a stamp expires in the next window. All do before that window ends.
+    #[inline(always)]
+    pub(super) fn expiry(self, stamp: u16) -> u64 {
+        (u64::from(stamp) * self.tick).min(self.window - 1)
+    }
+}
