@@ -16,6 +16,7 @@ mod fixed;
 pub mod headers;
 mod limiter;
 mod lines;
+pub mod pacer;
 mod quota;
 mod rolling;
 pub mod store;

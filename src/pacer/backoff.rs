@@ -1,0 +1,31 @@
+//! How long to stay away after a 429.
+
+use core::time::Duration;
+
+use super::Reply;
+
+pub(super) const SHORTEST: Duration = Duration::from_secs(1);
+const LONGEST_GUESS: Duration = Duration::from_secs(30);
+const MOST_JITTER: Duration = Duration::from_secs(1);
+
+/// The wait after the last of `refusals` 429s in a row.
+pub(super) fn wait(reply: &Reply, refusals: u32) -> Duration {
+    match (reply.retry_after, reply.reset) {
+        // Zero comes from a server that rounds down, and would use up every retry at once.
+        (Some(Duration::ZERO), _) => SHORTEST,
+        (Some(retry_after), _) => retry_after,
+        (None, Some(reset)) => reset.max(SHORTEST),
+        (None, None) => {
+            (SHORTEST * 2u32.saturating_pow(refusals.saturating_sub(1))).min(LONGEST_GUESS)
+        }
+    }
+}
+
+/// Up to a tenth of `wait`, so that clients refused together do not return together.
+///
+/// The moment of a response's arrival is random enough for that, and needs no seed.
+pub(super) fn jitter(wait: Duration, now: Duration) -> Duration {
+    const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
+    let fraction = (now.as_nanos() as u64).wrapping_mul(GOLDEN_RATIO) >> 54;
+    (wait / 10).min(MOST_JITTER) * fraction as u32 / 1_024
+}

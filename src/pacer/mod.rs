@@ -1,0 +1,35 @@
+//! The client's side: follow a server's rate-limit headers, so as not to meet a 429.
+//!
+//! A [`Pacer`] does no I/O and reads no clock. Ask it before each request, and tell it what came
+//! back. For reqwest, the `ratewindow-reqwest` crate does both. The `read-headers` feature adds
+//! `Reply::read`, which understands every [`Dialect`](crate::headers::Dialect).
+//!
+//! ```
+//! use ratewindow::pacer::{Pacer, Pacing, Reply, Step};
+//! use std::time::Duration;
+//!
+//! let mut pacer = Pacer::new(Pacing::new());
+//! let now = Duration::ZERO;
+//! let Step::Send(ticket) = pacer.poll(now) else { unreachable!() };
+//!
+//! let mut reply = Reply::default();
+//! reply.remaining = Some(0);
+//! reply.reset = Some(Duration::from_secs(12));
+//! pacer.record(ticket, &reply, now);
+//!
+//! assert_eq!(pacer.poll(now), Step::Wait(Duration::from_secs(12)));
+//! ```
+
+mod backoff;
+mod budget;
+mod flights;
+mod machine;
+mod pacing;
+#[cfg(feature = "read-headers")]
+mod read;
+mod reply;
+
+pub use flights::Ticket;
+pub use machine::{Pacer, Step};
+pub use pacing::Pacing;
+pub use reply::Reply;
