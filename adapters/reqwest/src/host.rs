@@ -1,0 +1,101 @@
+use std::pin::pin;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use ratewindow::pacer::{Pacer, Pacing, Reply, Step, Ticket};
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout};
+
+use crate::WaitTooLong;
+
+/// The request at the front of the queue polls at least this often.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+/// Silent for this long, it is a future that its owner has set aside, as a buffered stream does.
+/// The owner may be waiting for a request further back, so those then poll for themselves.
+const STALLED: Duration = Duration::from_secs(2);
+
+/// One host's pacer, and the tasks that wait for it.
+pub(crate) struct Host {
+    state: Mutex<State>,
+    origin: Instant,
+    /// Only its holder polls, so tasks go in order and an answer wakes one of them, not all.
+    queue: tokio::sync::Mutex<()>,
+    landed: Notify,
+}
+
+struct State {
+    pacer: Pacer,
+    front_polled: Duration,
+}
+
+impl Host {
+    pub(crate) fn new(pacing: Pacing) -> Self {
+        Self {
+            state: Mutex::new(State { pacer: Pacer::new(pacing), front_polled: Duration::ZERO }),
+            origin: Instant::now(),
+            queue: tokio::sync::Mutex::new(()),
+            landed: Notify::new(),
+        }
+    }
+
+    pub(crate) async fn turn(&self) -> Result<Flight<'_>, WaitTooLong> {
+        let mut front = self.queue.try_lock().ok();
+        let mut reach_front = pin!(self.queue.lock());
+        loop {
+            let wait = match self.poll(front.is_some()) {
+                Some(Step::Send(ticket)) => return Ok(Flight { host: self, ticket: Some(ticket) }),
+                Some(Step::TooLong(wait)) => return Err(WaitTooLong(wait)),
+                Some(Step::Wait(wait)) => wait.min(HEARTBEAT),
+                None => STALLED,
+            };
+            match front {
+                Some(_) => _ = timeout(wait, self.landed.notified()).await,
+                None => front = timeout(wait, &mut reach_front).await.ok(),
+            }
+        }
+    }
+
+    fn poll(&self, at_front: bool) -> Option<Step> {
+        let mut state = self.state();
+        let now = self.origin.elapsed();
+        if at_front {
+            state.front_polled = now;
+        }
+        (at_front || now >= state.front_polled + STALLED).then(|| state.pacer.poll(now))
+    }
+
+    pub(crate) fn is_idle(&self, now: Instant) -> bool {
+        self.state().pacer.is_idle(now - self.origin)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A request under way. Dropping it unanswered frees its place.
+pub(crate) struct Flight<'a> {
+    host: &'a Host,
+    ticket: Option<Ticket>,
+}
+
+impl Flight<'_> {
+    /// Records the reply, and tells whether to send the request again.
+    pub(crate) fn land(mut self, reply: &Reply, retries_made: u32) -> bool {
+        let pacer = &mut self.host.state().pacer;
+        let now = self.host.origin.elapsed();
+        if let Some(ticket) = self.ticket.take() {
+            pacer.record(ticket, reply, now);
+        }
+        pacer.should_retry(reply, retries_made, now)
+    }
+}
+
+impl Drop for Flight<'_> {
+    fn drop(&mut self) {
+        if let Some(ticket) = self.ticket.take() {
+            self.host.state().pacer.cancel(ticket);
+        }
+        self.host.landed.notify_one();
+    }
+}

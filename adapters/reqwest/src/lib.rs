@@ -1,0 +1,12 @@
+#![doc = include_str!("../README.md")]
+
+mod admit;
+mod error;
+mod host;
+mod hosts;
+mod middleware;
+
+pub use admit::admit;
+pub use error::WaitTooLong;
+pub use middleware::Paced;
+pub use ratewindow::pacer::Pacing;

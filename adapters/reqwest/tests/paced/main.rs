@@ -1,0 +1,5 @@
+//! The middleware: against scripted answers on paused time, and against a real server.
+
+mod admit;
+mod loopback;
+mod scripted;

@@ -1,0 +1,7 @@
+//! The pacer: its header reader, its rules one by one, and whole runs against the limiter.
+
+#![cfg(feature = "read-headers")]
+
+mod reading;
+mod rules;
+mod simulation;
