@@ -12,7 +12,7 @@ use core::task::{Context, Poll};
 
 pub use key::Key;
 
-use crate::{Decision, Terms};
+use crate::{Decision, Limiter, Terms};
 
 /// Something that counts requests against a quota.
 ///
@@ -20,6 +20,13 @@ use crate::{Decision, Terms};
 pub trait Store: Send + Sync + 'static {
     /// Spends the cost in `terms` from the budget of `key`, if it fits.
     fn decide<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Answer;
+}
+
+impl Store for Limiter {
+    #[inline]
+    fn decide<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Answer {
+        Answer::Ready(self.check_with(key, terms))
+    }
 }
 
 /// Lets you keep a handle to a store that a policy uses, to peek or reset.

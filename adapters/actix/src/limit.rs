@@ -1,0 +1,96 @@
+use std::future::{Ready, poll_fn, ready};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use actix_web::Error;
+use actix_web::body::EitherBody;
+use actix_web::dev::{Service, ServiceRequest, ServiceResponse, Transform, forward_ready};
+use ratewindow::policy::adapter::Step;
+use ratewindow::policy::{KeyPolicy, Request};
+use ratewindow::store::{Key, Store};
+
+use crate::{LimitFuture, RequestHead};
+
+/// Puts an [`AddressPolicy`](ratewindow::policy::AddressPolicy) or a [`KeyPolicy`] in front of an
+/// app, a scope or a resource.
+///
+/// Clones share one set of counts. Make it once, and clone it for each worker:
+///
+/// ```
+/// use actix_web::{App, HttpServer, web};
+/// use ratewindow::policy::AddressPolicy;
+/// use ratewindow_actix::LimitMiddleware;
+///
+/// let limit = LimitMiddleware::new(AddressPolicy::default());
+/// let server = HttpServer::new(move || {
+///     App::new().route("/login", web::post().to(async || "welcome")).wrap(limit.clone())
+/// });
+/// ```
+#[derive(Debug)]
+pub struct LimitMiddleware<P>(Arc<P>);
+
+impl<S, F> LimitMiddleware<KeyPolicy<S, F>> {
+    /// Middleware that enforces `policy`.
+    pub fn new(policy: KeyPolicy<S, F>) -> Self {
+        Self(Arc::new(policy))
+    }
+}
+
+impl<P> Clone for LimitMiddleware<P> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<P, T> Transform<T, ServiceRequest> for LimitMiddleware<P>
+where
+    Limit<P, T>: Service<ServiceRequest>,
+{
+    type Response = <Limit<P, T> as Service<ServiceRequest>>::Response;
+    type Error = <Limit<P, T> as Service<ServiceRequest>>::Error;
+    type Transform = Limit<P, T>;
+    type InitError = ();
+    type Future = Ready<Result<Self::Transform, ()>>;
+
+    fn new_transform(&self, inner: T) -> Self::Future {
+        ready(Ok(Limit { policy: Arc::clone(&self.0), inner: Rc::new(inner) }))
+    }
+}
+
+/// The service that [`LimitMiddleware`] makes.
+#[derive(Debug)]
+pub struct Limit<P, T> {
+    policy: Arc<P>,
+    inner: Rc<T>,
+}
+
+impl<S, F, K, T, B> Service<ServiceRequest> for Limit<KeyPolicy<S, F>, T>
+where
+    S: Store,
+    F: Fn(&Request<'_>) -> Option<K> + 'static,
+    K: Key,
+    T: Service<ServiceRequest, Response = ServiceResponse<B>, Error = Error> + 'static,
+    B: 'static,
+{
+    type Response = ServiceResponse<EitherBody<B>>;
+    type Error = Error;
+    type Future = LimitFuture<T::Future, B>;
+
+    forward_ready!(inner);
+
+    #[inline]
+    fn call(&self, request: ServiceRequest) -> Self::Future {
+        let step = self.policy.rule(&RequestHead::of(&request));
+        match step {
+            Step::Ruled(ruling) => LimitFuture::ruled(ruling, &*self.inner, request),
+            Step::Waiting(mut waiting) => {
+                let (policy, inner) = (Arc::clone(&self.policy), Rc::clone(&self.inner));
+                LimitFuture::waiting(Box::pin(async move {
+                    let ruling =
+                        poll_fn(|cx| waiting.poll(&policy, &RequestHead::of(&request), cx)).await;
+                    LimitFuture::ruled(ruling, &*inner, request).await
+                }))
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use http::{Request, Response};
+use pin_project_lite::pin_project;
+use ratewindow::policy::KeyPolicy;
+use ratewindow::policy::adapter::{Reply, Report, Ruling, Waiting};
+use tower_service::Service;
+
+use crate::{RequestHead, ResponseBody, response};
+
+const FINISHED: &str = "polled after it finished";
+
+pin_project! {
+    /// The response of a [`Limit`](crate::Limit). It allocates only while a shared store is asked.
+    pub struct LimitFuture<P, T, In> where T: Service<Request<In>> {
+        #[pin]
+        state: State<T::Future, Parked<P, T, In>>,
+    }
+}
+
+pin_project! {
+    #[project = Projected]
+    enum State<F, W> {
+        Passed { #[pin] future: F, report: Option<Report> },
+        Stopped { reply: Option<Reply> },
+        Waiting { parked: Option<Box<W>> },
+    }
+}
+
+struct Parked<P, T, In> {
+    waiting: Waiting,
+    policy: Arc<P>,
+    inner: T,
+    request: Request<In>,
+}
+
+impl<P, T: Service<Request<In>>, In> LimitFuture<P, T, In> {
+    #[inline]
+    pub(crate) fn ruled(ruling: Ruling, inner: &mut T, request: Request<In>) -> Self {
+        let state = match ruling {
+            Ruling::Pass(report) => State::Passed { future: inner.call(request), report },
+            Ruling::Stop(reply) => State::Stopped { reply: Some(reply) },
+        };
+        Self { state }
+    }
+
+    pub(crate) fn waiting(
+        waiting: Waiting,
+        policy: Arc<P>,
+        inner: T,
+        request: Request<In>,
+    ) -> Self {
+        let parked = Some(Box::new(Parked { waiting, policy, inner, request }));
+        Self { state: State::Waiting { parked } }
+    }
+}
+
+impl<S, F, T, In, Out> Future for LimitFuture<KeyPolicy<S, F>, T, In>
+where
+    T: Service<Request<In>, Response = Response<Out>>,
+{
+    type Output = Result<Response<ResponseBody<Out>>, T::Error>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        loop {
+            match self.as_mut().project().state.project() {
+                Projected::Passed { future, report } => {
+                    let response = ready!(future.poll(cx))?;
+                    return Poll::Ready(Ok(response::reported(response, report.as_ref())));
+                }
+                Projected::Stopped { reply } => {
+                    return Poll::Ready(Ok(response::from_reply(reply.take().expect(FINISHED))));
+                }
+                Projected::Waiting { parked } => {
+                    let Parked { waiting, policy, request, .. } =
+                        parked.as_deref_mut().expect(FINISHED);
+                    let ruling = ready!(waiting.poll(policy, &RequestHead(&*request), cx));
+                    let Parked { mut inner, request, .. } = *parked.take().expect(FINISHED);
+                    self.set(Self::ruled(ruling, &mut inner, request));
+                }
+            }
+        }
+    }
+}
+
+impl<P, T: Service<Request<In>>, In> fmt::Debug for LimitFuture<P, T, In> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LimitFuture").finish_non_exhaustive()
+    }
+}

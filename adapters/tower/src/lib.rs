@@ -1,0 +1,14 @@
+#![doc = include_str!("../README.md")]
+
+mod account;
+mod future;
+mod head;
+mod headers;
+mod limit;
+mod response;
+
+pub use account::{Account, AccountLayer, Attempt};
+pub use future::LimitFuture;
+pub use head::RequestHead;
+pub use limit::{Limit, LimitLayer};
+pub use response::ResponseBody;

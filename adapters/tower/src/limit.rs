@@ -1,0 +1,100 @@
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use http::{Request, Response};
+use ratewindow::policy::adapter::Step;
+use ratewindow::policy::{self, KeyPolicy};
+use ratewindow::store::{Key, Store};
+use tower_layer::Layer;
+use tower_service::Service;
+
+use crate::{LimitFuture, RequestHead, ResponseBody};
+
+/// Puts an [`AddressPolicy`](policy::AddressPolicy) or a [`KeyPolicy`] in front of a service.
+///
+/// Clones, and all the services that they wrap, share one set of counts.
+///
+/// ```
+/// use axum::{Router, routing::post};
+/// use ratewindow::policy::AddressPolicy;
+/// use ratewindow_tower::LimitLayer;
+///
+/// let app: Router = Router::new()
+///     .route("/login", post(async || "welcome"))
+///     .layer(LimitLayer::new(AddressPolicy::default()));
+/// ```
+pub struct LimitLayer<P>(Arc<P>);
+
+impl<S, F> LimitLayer<KeyPolicy<S, F>> {
+    /// A layer that enforces `policy`.
+    pub fn new(policy: KeyPolicy<S, F>) -> Self {
+        Self(Arc::new(policy))
+    }
+}
+
+impl<P, T> Layer<T> for LimitLayer<P> {
+    type Service = Limit<P, T>;
+
+    fn layer(&self, inner: T) -> Self::Service {
+        Limit { layer: self.clone(), inner }
+    }
+}
+
+impl<P> Clone for LimitLayer<P> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<P: fmt::Debug> fmt::Debug for LimitLayer<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("LimitLayer").field(&self.0).finish()
+    }
+}
+
+/// The service that [`LimitLayer`] makes.
+#[derive(Debug)]
+pub struct Limit<P, T> {
+    layer: LimitLayer<P>,
+    inner: T,
+}
+
+impl<P, T: Clone> Clone for Limit<P, T> {
+    fn clone(&self) -> Self {
+        Self { layer: self.layer.clone(), inner: self.inner.clone() }
+    }
+}
+
+impl<S, F, K, T, In, Out> Service<Request<In>> for Limit<KeyPolicy<S, F>, T>
+where
+    S: Store,
+    F: Fn(&policy::Request<'_>) -> Option<K>,
+    K: Key,
+    T: Service<Request<In>, Response = Response<Out>> + Clone,
+{
+    type Response = Response<ResponseBody<Out>>;
+    type Error = T::Error;
+    type Future = LimitFuture<KeyPolicy<S, F>, T, In>;
+
+    #[inline]
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), T::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    #[inline]
+    fn call(&mut self, request: Request<In>) -> Self::Future {
+        match self.layer.0.rule(&RequestHead(&request)) {
+            Step::Ruled(ruling) => LimitFuture::ruled(ruling, &mut self.inner, request),
+            Step::Waiting(waiting) => {
+                let policy = Arc::clone(&self.layer.0);
+                LimitFuture::waiting(waiting, policy, take_ready(&mut self.inner), request)
+            }
+        }
+    }
+}
+
+/// Only the instance that was polled is ready, so that one goes and its clone stays.
+pub(crate) fn take_ready<T: Clone>(service: &mut T) -> T {
+    std::mem::replace(service, service.clone())
+}

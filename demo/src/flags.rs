@@ -1,0 +1,56 @@
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use clap::{Parser, ValueEnum, value_parser};
+use ratewindow::policy::IpRange;
+use ratewindow::{ConfigError, Quota};
+
+/// A small API behind ratewindow's rate limits.
+#[derive(Debug, Parser)]
+#[command(version, allow_negative_numbers = true)]
+pub struct Flags {
+    /// What is counted
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Policy::Account)]
+    pub policy: Policy,
+
+    /// Where to listen; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:3000")]
+    pub listen: SocketAddr,
+
+    /// Requests in a window
+    #[arg(long, value_name = "N", default_value_t = 60)]
+    pub limit: u32,
+
+    /// The window's length, for the guard too
+    #[arg(long, value_name = "SECS", default_value = "60", value_parser = window)]
+    pub window: Duration,
+
+    /// Failed authentications in a window, for each credential (account policy)
+    #[arg(long, value_name = "N", default_value_t = 30, value_parser = value_parser!(u32).range(1..))]
+    pub guard_limit: u32,
+
+    /// A proxy whose X-Forwarded-For is believed; may be repeated
+    #[arg(long, value_name = "CIDR")]
+    pub trusted_proxy: Vec<IpRange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Policy {
+    /// Each account, in a fixed window, behind a guard on failed authentication
+    Account,
+    /// Each client address, in a rolling window
+    Address,
+}
+
+impl Flags {
+    pub fn quota(&self) -> Result<Quota, ConfigError> {
+        let quota = Quota::new(self.limit, self.window)?;
+        Ok(if self.policy == Policy::Address { quota.rolling() } else { quota })
+    }
+}
+
+fn window(text: &str) -> Result<Duration, String> {
+    let secs = text.trim().parse().ok().and_then(|secs| Duration::try_from_secs_f64(secs).ok());
+    let window = secs.ok_or("expected a number of seconds, from 0.1 to 366 days' worth")?;
+    Quota::new(0, window).map(|_| window).map_err(|error| error.to_string())
+}

@@ -1,0 +1,199 @@
+use alloc::boxed::Box;
+use alloc::string::{String, ToString};
+use alloc::sync::Arc;
+use core::fmt;
+
+use super::credential::{Redacted, bearer};
+use super::guard::{Caller, Cleared, Guard};
+use super::reply::Reply;
+use super::report::Report;
+use super::request::Lookup;
+use super::settings::{OfRequest, RATE_LIMITED, Settings, either, setters};
+use super::{Attempt, Client, Denial, Event, Head, Permit, Request};
+use crate::Limiter;
+use crate::headers::Dialect;
+use crate::store::{Key, Store};
+
+type FindCredential = Box<dyn Fn(&dyn Head) -> Option<&[u8]> + Send + Sync>;
+
+/// A budget for each account, behind a guard on failed authentication.
+///
+/// Each request meets the guard, your authentication and scope check, the budget, and then the
+/// handler. The policy calls your authentication itself, so that order cannot be got wrong.
+///
+/// - The **budget** is shared by all of an account's keys. The default is 60 a minute.
+/// - The **guard** counts bad credentials and scope refusals, for each credential or, where none is
+///   sent, each client address. At its ceiling, 30 a minute by default, it answers 429 without
+///   calling your authentication. Failures already in flight can overshoot that.
+///
+/// Until a request has authenticated, the observer sees it without its credential, its query, its
+/// cookies and its framework's own data.
+///
+/// ```
+/// use ratewindow::policy::AccountPolicy;
+///
+/// let policy = AccountPolicy::default()
+///     .exempt(|request| request.path() == "/api/v1/events/stream")
+///     .observer(|event, request| eprintln!("{} on {}", event.name(), request.path()));
+/// ```
+#[must_use = "a policy does nothing until a layer holds it"]
+pub struct AccountPolicy<S = Limiter> {
+    budget: S,
+    guard: Guard,
+    credential: FindCredential,
+    exempt: Option<OfRequest<bool>>,
+    settings: Settings,
+}
+
+/// What to do with a request under an [`AccountPolicy`].
+#[derive(Debug)]
+#[must_use]
+pub enum Admission<I, R> {
+    /// Call the handler with this identity, and put the report, if any, on its response.
+    Pass(I, Option<Report>),
+    /// Answer with the application's own response, as it is.
+    Denied(R),
+    /// Answer with this, and leave the request's body unread.
+    Stop(Reply),
+}
+
+#[cfg(feature = "std")]
+impl Default for AccountPolicy {
+    fn default() -> Self {
+        Self::new(Limiter::new(crate::Quota::per_minute(60)))
+    }
+}
+
+impl<S: Store> AccountPolicy<S> {
+    /// Counts accounts in `budget`, behind a guard of 30 failures a minute.
+    #[cfg(feature = "std")]
+    pub fn new(budget: S) -> Self {
+        Self::with_guard(budget, Limiter::new(crate::Quota::per_minute(30)))
+    }
+
+    /// Counts accounts in `budget`, and failures in `guard`.
+    ///
+    /// The guard is always embedded, so that a flood of bad keys never reaches a shared store.
+    pub fn with_guard(budget: S, guard: Limiter) -> Self {
+        Self {
+            budget,
+            guard: Guard::new(guard),
+            credential: Box::new(bearer),
+            exempt: None,
+            settings: Settings::new(Dialect::default(), RATE_LIMITED),
+        }
+    }
+
+    /// Finds the credential somewhere other than in `Authorization: Bearer`.
+    ///
+    /// ```
+    /// # use ratewindow::policy::AccountPolicy;
+    /// let policy = AccountPolicy::default().credential(|head| head.header("x-api-key"));
+    /// ```
+    pub fn credential(
+        mut self,
+        find: impl Fn(&dyn Head) -> Option<&[u8]> + Send + Sync + 'static,
+    ) -> Self {
+        self.credential = Box::new(find);
+        self
+    }
+
+    /// Frees the requests that `exempt` picks from the budget and its headers. Calls add up.
+    ///
+    /// The guard, authentication and the scope check still apply to them.
+    pub fn exempt(mut self, exempt: impl Fn(&Request<'_>) -> bool + Send + Sync + 'static) -> Self {
+        self.exempt = Some(either(self.exempt, exempt));
+        self
+    }
+
+    setters!();
+
+    /// For adapters: takes one request through the guard, `authenticate` and the budget.
+    ///
+    /// Dropping the future during authentication counts nothing.
+    pub async fn admit<H, A, K, I, R>(
+        &self,
+        head: &H,
+        authenticate: impl FnOnce(Attempt<H>) -> A,
+    ) -> Admission<I, R>
+    where
+        H: Head + Clone,
+        A: Future<Output = Result<Permit<K, I>, Denial<R>>>,
+        K: Key + fmt::Display,
+    {
+        let credential = self.credential_of(head);
+        let (client, cleared) = match self.screen(head, credential.as_deref()) {
+            Ok(passed) => passed,
+            Err(reply) => return Admission::Stop(reply),
+        };
+        let caller = Caller { credential: credential.as_deref(), client };
+
+        let attempt = Attempt { head: head.clone(), credential: credential.clone(), client };
+        let Permit { account, identity, terms } = match authenticate(attempt).await {
+            Ok(permit) => permit,
+            Err(denial) => return Admission::Denied(self.count(denial, caller, cleared)),
+        };
+        self.guard.remember(caller, cleared);
+
+        let request = || Request::new(head, &self.settings, Lookup::Done(Some(client)));
+        if self.exempt.as_ref().is_some_and(|exempt| exempt(&request())) {
+            return Admission::Pass(identity, None);
+        }
+        let answer = self.budget.decide(&account, terms);
+        let decision = answer.await;
+        if decision.is_allowed() {
+            return Admission::Pass(identity, Some(self.settings.report(decision)));
+        }
+        let request = request();
+        request.tell(&Event::BudgetRefused { decision, account: &account.to_string() });
+        Admission::Stop(self.settings.refusal(decision, &request, head))
+    }
+
+    fn credential_of(&self, head: &dyn Head) -> Option<Arc<str>> {
+        let bytes = (self.credential)(head)?.trim_ascii();
+        (!bytes.is_empty()).then(|| match core::str::from_utf8(bytes) {
+            Ok(text) => text.into(),
+            Err(_) => String::from_utf8_lossy(bytes).into(),
+        })
+    }
+
+    fn screen(
+        &self,
+        head: &dyn Head,
+        credential: Option<&str>,
+    ) -> Result<(Client, Cleared), Reply> {
+        let redacted = Redacted { head, credential };
+        let request = Request::new(&redacted, &self.settings, Lookup::NotYet);
+        let Some(client) = request.find_client(head) else {
+            return Err(self.settings.no_client_address(&request));
+        };
+        match self.guard.screen(Caller { credential, client }, &request) {
+            Ok(cleared) => Ok((client, cleared)),
+            Err(decision) => Err(self.settings.refusal(decision, &request, head)),
+        }
+    }
+
+    fn count<R>(&self, denial: Denial<R>, caller: Caller<'_>, cleared: Cleared) -> R {
+        match denial {
+            Denial::BadCredential(response) => {
+                self.guard.count_failure(caller);
+                response
+            }
+            Denial::InsufficientScope(response) => {
+                self.guard.count_failure(caller);
+                self.guard.remember(caller, cleared);
+                response
+            }
+            Denial::Internal(response) => response,
+        }
+    }
+}
+
+impl<S> fmt::Debug for AccountPolicy<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AccountPolicy")
+            .field("guard", &self.guard)
+            .field("settings", &self.settings)
+            .finish_non_exhaustive()
+    }
+}

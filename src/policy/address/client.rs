@@ -1,0 +1,102 @@
+use alloc::vec::Vec;
+use core::fmt;
+use core::hash::{Hash, Hasher};
+use core::net::{IpAddr, Ipv6Addr};
+
+use super::RangeSet;
+use crate::policy::Event;
+use crate::store::Key;
+
+/// Who sent a request. As a key, it is an IPv4 address or an IPv6 prefix.
+///
+/// An IPv4-mapped address is its IPv4 address. It displays as the full address.
+#[derive(Clone, Copy)]
+pub struct Client {
+    address: IpAddr,
+    ipv6_prefix: u8,
+    fault: Option<Fault>,
+}
+
+/// Why a trusted proxy's address stands in for the client's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::policy) enum Fault {
+    HeaderAbsent,
+    UnreadableHop,
+}
+
+impl From<Fault> for Event<'_> {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::HeaderAbsent => Self::ProxyHeaderAbsent,
+            Fault::UnreadableHop => Self::UnreadableHop,
+        }
+    }
+}
+
+/// Keeps a client apart from a key of the user's that is a bare number or address.
+const TAG: u8 = b'c';
+
+impl Client {
+    #[inline]
+    pub(super) fn new(address: IpAddr, ipv6_prefix: u8, fault: Option<Fault>) -> Self {
+        Self { address: address.to_canonical(), ipv6_prefix, fault }
+    }
+
+    /// The full address.
+    pub const fn ip(self) -> IpAddr {
+        self.address
+    }
+
+    #[inline]
+    pub(in crate::policy) fn fault(self) -> Option<Fault> {
+        self.fault
+    }
+
+    #[inline]
+    pub(in crate::policy) fn is_within(self, ranges: &RangeSet) -> bool {
+        self.fault != Some(Fault::UnreadableHop) && ranges.contains(self.address)
+    }
+
+    /// No IPv6 prefix of a canonical address lies among the mapped addresses, so the two never meet.
+    #[inline]
+    fn network(self) -> u128 {
+        match self.address {
+            IpAddr::V4(address) => address.to_ipv6_mapped().to_bits(),
+            IpAddr::V6(address) => address.to_bits() & (u128::MAX << (128 - self.ipv6_prefix)),
+        }
+    }
+}
+
+impl PartialEq for Client {
+    fn eq(&self, other: &Self) -> bool {
+        self.network() == other.network()
+    }
+}
+
+impl Eq for Client {}
+
+impl Hash for Client {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (TAG, self.network()).hash(hasher);
+    }
+}
+
+impl Key for Client {
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.push(TAG);
+        Ipv6Addr::from_bits(self.network()).to_canonical().encode(out);
+    }
+}
+
+impl fmt::Display for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.address.fmt(f)
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Client").field(&self.address).finish()
+    }
+}

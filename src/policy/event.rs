@@ -1,0 +1,67 @@
+use crate::Decision;
+
+/// What a policy tells its observer. No event holds a credential.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// An address or key policy refused the request.
+    Refused(Decision),
+    /// A policy in shadow mode let through a request that it would have refused.
+    WouldRefuse(Decision),
+    /// An account's budget refused the request.
+    #[non_exhaustive]
+    BudgetRefused {
+        /// The budget's decision.
+        decision: Decision,
+        /// The account, as it displays.
+        account: &'a str,
+    },
+    /// The guard refused a credential, or an address that sent none, for its failures.
+    GuardRefused(Decision),
+    /// The optional ceiling on an address's failures refused the request.
+    AddressGuardRefused(Decision),
+    /// A guard's table is full, so the request went on to authentication unguarded.
+    GuardFull,
+    /// A trusted proxy named no client, so the request counts as the proxy's own.
+    ProxyHeaderAbsent,
+    /// A hop in the proxy header is no address, so the request counts as the last trusted hop's.
+    UnreadableHop,
+    /// The request got a 500, because nothing tells its address.
+    #[non_exhaustive]
+    NoClientAddress {
+        /// The set-up that is missing.
+        remedy: &'static str,
+    },
+}
+
+impl Event<'_> {
+    /// The variant's name in snake case, such as `"guard_refused"`, for logs and metrics.
+    pub const fn name(&self) -> &'static str {
+        match self {
+            Self::Refused(_) => "refused",
+            Self::WouldRefuse(_) => "would_refuse",
+            Self::BudgetRefused { .. } => "budget_refused",
+            Self::GuardRefused(_) => "guard_refused",
+            Self::AddressGuardRefused(_) => "address_guard_refused",
+            Self::GuardFull => "guard_full",
+            Self::ProxyHeaderAbsent => "proxy_header_absent",
+            Self::UnreadableHop => "unreadable_hop",
+            Self::NoClientAddress { .. } => "no_client_address",
+        }
+    }
+
+    /// The decision, if the event is a refusal or would have been one.
+    pub const fn decision(&self) -> Option<Decision> {
+        match *self {
+            Self::Refused(decision)
+            | Self::WouldRefuse(decision)
+            | Self::BudgetRefused { decision, .. }
+            | Self::GuardRefused(decision)
+            | Self::AddressGuardRefused(decision) => Some(decision),
+            Self::GuardFull
+            | Self::ProxyHeaderAbsent
+            | Self::UnreadableHop
+            | Self::NoClientAddress { .. } => None,
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Counting failed authentication, so that it stops costing look-ups.
+
+use core::hash::Hash;
+
+use super::{Client, Event, Request};
+use crate::{Decision, Limiter, Terms};
+
+/// A credential that authenticates is remembered to the end of the next period.
+const PERIOD_MILLIS: u64 = 15 * 60_000;
+
+/// Who is trying to authenticate.
+#[derive(Clone, Copy)]
+pub(super) struct Caller<'a> {
+    pub(super) credential: Option<&'a str>,
+    pub(super) client: Client,
+}
+
+#[derive(Hash)]
+enum GuardKey<'a> {
+    Credential(&'a str),
+    Address(Client),
+}
+
+impl<'a> Caller<'a> {
+    fn key(self) -> GuardKey<'a> {
+        self.credential.map_or(GuardKey::Address(self.client), GuardKey::Credential)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Guard {
+    failures: Limiter,
+    by_address: Option<AddressGuard>,
+}
+
+#[derive(Debug)]
+struct AddressGuard {
+    failures: Limiter,
+    /// Used as a set that forgets: a credential and period is in it while its one unit is spent.
+    authenticated: Limiter,
+}
+
+/// Proof that the guard let a caller try, which holds the guard's reading of the time.
+#[derive(Clone, Copy)]
+pub(super) struct Cleared {
+    period: u64,
+}
+
+impl Guard {
+    pub(super) fn new(failures: Limiter) -> Self {
+        Self { failures, by_address: None }
+    }
+
+    /// Spends nothing. Tells the observer of a refusal.
+    #[inline]
+    pub(super) fn screen(
+        &self,
+        caller: Caller<'_>,
+        request: &Request<'_>,
+    ) -> Result<Cleared, Decision> {
+        let own = self.failures.peek(&caller.key(), Terms::new());
+        if is_barred(own, request) {
+            request.tell(&Event::GuardRefused(own));
+            return Err(own);
+        }
+        let Some(by_address) = &self.by_address else { return Ok(Cleared { period: 0 }) };
+        let shared = by_address.failures.peek(&caller.client, Terms::new());
+        let period = shared.now / PERIOD_MILLIS;
+        if is_barred(shared, request) && !by_address.remembers(caller, period) {
+            request.tell(&Event::AddressGuardRefused(shared));
+            return Err(shared);
+        }
+        Ok(Cleared { period })
+    }
+
+    pub(super) fn count_failure(&self, caller: Caller<'_>) {
+        spend(&self.failures, &caller.key());
+        if let Some(by_address) = &self.by_address {
+            spend(&by_address.failures, &caller.client);
+        }
+    }
+
+    #[inline]
+    pub(super) fn remember(&self, caller: Caller<'_>, cleared: Cleared) {
+        if let (Some(by_address), Some(credential)) = (&self.by_address, caller.credential) {
+            spend(&by_address.authenticated, &(credential, cleared.period));
+        }
+    }
+}
+
+impl AddressGuard {
+    fn remembers(&self, caller: Caller<'_>, period: u64) -> bool {
+        let Some(credential) = caller.credential else { return false };
+        [period, period.wrapping_sub(1)].into_iter().any(|period| {
+            let mark = self.authenticated.peek(&(credential, period), Terms::new());
+            !mark.is_allowed() && !mark.is_overflowed()
+        })
+    }
+}
+
+/// An overflow counter holds other callers' failures too, so it bars nobody.
+#[inline]
+fn is_barred(peeked: Decision, request: &Request<'_>) -> bool {
+    if peeked.is_overflowed() {
+        request.tell(&Event::GuardFull);
+        return false;
+    }
+    !peeked.is_allowed()
+}
+
+fn spend(limiter: &Limiter, key: &impl Hash) {
+    let _refused_if_already_at_the_ceiling = limiter.check(key);
+}

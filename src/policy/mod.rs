@@ -1,0 +1,45 @@
+//! The rules of an HTTP API's rate limits, with no I/O and no framework.
+//!
+//! | Policy | Counts |
+//! |---|---|
+//! | [`AccountPolicy`] | requests for each account, behind a guard on failed authentication |
+//! | [`AddressPolicy`] | requests for each client address |
+//! | [`KeyPolicy`] | any cost, for any key that a function draws from the request |
+//!
+//! Set one up here, and hand it to `ratewindow-tower` or `ratewindow-actix`. To link another
+//! framework, see [`adapter`].
+
+mod account;
+mod address;
+mod authentication;
+mod credential;
+mod event;
+mod guard;
+mod head;
+mod keyed;
+mod reply;
+mod report;
+mod request;
+mod settings;
+mod telemetry;
+#[cfg(test)]
+mod tests;
+
+pub use account::AccountPolicy;
+pub use address::{Client, ClientAddress, InvalidAddressSetting, IpRange};
+pub use authentication::{Attempt, Denial, Permit};
+pub use event::Event;
+pub use head::Head;
+pub use keyed::{AddressPolicy, KeyPolicy};
+pub use request::Request;
+
+/// What a framework's adapter needs, and an application does not.
+///
+/// An adapter implements [`Head`], calls [`KeyPolicy::rule`] or [`AccountPolicy::admit`], and
+/// carries out the result.
+pub mod adapter {
+    pub use super::account::Admission;
+    pub use super::keyed::{Ruling, Step, Waiting};
+    pub use super::reply::Reply;
+    pub use super::report::Report;
+}

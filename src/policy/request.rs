@@ -1,0 +1,78 @@
+use core::cell::Cell;
+use core::fmt;
+use core::ops::Deref;
+
+use super::settings::Settings;
+use super::{Client, Event, Head};
+
+/// What a policy's functions see of a request: all of its [`Head`], and its client.
+///
+/// `Debug` shows the method and the path alone.
+pub struct Request<'a> {
+    head: &'a dyn Head,
+    settings: &'a Settings,
+    lookup: Cell<Lookup>,
+}
+
+/// The client is looked for on demand, and once, so that the observer hears of a fault once.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Lookup {
+    NotYet,
+    Done(Option<Client>),
+}
+
+impl<'a> Request<'a> {
+    #[inline]
+    pub(super) fn new(head: &'a dyn Head, settings: &'a Settings, lookup: Lookup) -> Self {
+        Self { head, settings, lookup: Cell::new(lookup) }
+    }
+
+    /// Who sent the request, by the policy's [`ClientAddress`](super::ClientAddress).
+    #[inline]
+    pub fn client(&self) -> Option<Client> {
+        match self.lookup.get() {
+            Lookup::Done(client) => client,
+            Lookup::NotYet => self.find_client(self.head),
+        }
+    }
+
+    /// `source` may show more than this request does, which is all that the observer gets to see.
+    #[inline]
+    pub(super) fn find_client(&self, source: &dyn Head) -> Option<Client> {
+        let client = self.settings.client_address.find(source);
+        self.lookup.set(Lookup::Done(client));
+        if let Some(fault) = client.and_then(Client::fault) {
+            self.tell(&fault.into());
+        }
+        client
+    }
+
+    pub(super) fn lookup(&self) -> Lookup {
+        self.lookup.get()
+    }
+
+    pub(super) fn tell(&self, event: &Event<'_>) {
+        super::telemetry::record(event, self);
+        if let Some(observer) = &self.settings.observer {
+            observer(event, self);
+        }
+    }
+}
+
+impl<'a> Deref for Request<'a> {
+    type Target = dyn Head + 'a;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        self.head
+    }
+}
+
+impl fmt::Debug for Request<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request")
+            .field("method", &self.method())
+            .field("path", &self.path())
+            .finish_non_exhaustive()
+    }
+}
