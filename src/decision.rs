@@ -81,13 +81,13 @@ impl Decision {
     /// after a refusal, when the request would fit.
     #[inline]
     pub const fn reset_unix_secs(&self) -> u64 {
-        self.reset.div_ceil(1_000)
+        whole_secs(self.reset)
     }
 
     /// The time until the reset in seconds, rounded up, and at least 1.
     #[inline]
     pub const fn reset_after_secs(&self) -> u64 {
-        self.wait_millis().div_ceil(1_000)
+        whole_secs(self.wait_millis())
     }
 
     /// The Retry-After header: `None` when allowed, and never `Some(0)`.
@@ -114,4 +114,10 @@ impl Decision {
     pub(crate) const fn wait_millis(&self) -> u64 {
         if self.reset > self.now { self.reset - self.now } else { 1 }
     }
+}
+
+/// Rounds up, in half the instructions of `div_ceil`.
+#[inline]
+const fn whole_secs(millis: u64) -> u64 {
+    millis.saturating_add(999) / 1_000
 }

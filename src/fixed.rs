@@ -2,11 +2,12 @@
 
 use crate::decision::Verdict;
 use crate::epoch::Stamped;
-use crate::table::Table;
+use crate::table::{Cell, Growth, Home, Table};
 use crate::timeline::{Moment, Stale};
 use crate::{Stats, Tally};
 
-const PART_GROWTH: usize = 12;
+/// Few levels, left early: nearly every key is then in its first shard.
+const GROWTH: Growth = Growth { factor: 12, probes: 4 };
 
 /// The payload `| resets: 4 | count: 32 |`. The resets wrap, and let a refund see one.
 #[derive(Clone, Copy)]
@@ -23,8 +24,18 @@ impl Counter {
         self.0 >> u32::BITS
     }
 
+    #[inline(always)]
+    fn has_room(self, cost: u32, limit: u32) -> bool {
+        Verdict::of(self.count().into(), cost, limit) == Verdict::Fits
+    }
+
     const fn after_reset(self) -> Self {
         Self((self.resets() + 1) << u32::BITS)
+    }
+
+    #[inline(always)]
+    fn tally(self, shared: bool, moment: Moment<'_>) -> Tally {
+        Tally::new(self.count().into(), moment.now(), moment.end()).overflowed(shared)
     }
 }
 
@@ -43,7 +54,18 @@ pub(crate) struct Fixed {
 
 impl Fixed {
     pub(crate) fn new(max_keys: usize) -> Option<Self> {
-        Some(Self { table: Table::new(max_keys, PART_GROWTH)? })
+        Some(Self { table: Table::new(max_keys, GROWTH)? })
+    }
+
+    /// As [`charge`](Self::charge), but gives up unless it is done at the first try.
+    #[inline(always)]
+    pub(crate) fn charge_at(
+        home: Home<'_>,
+        moment: Moment<'_>,
+        cost: u32,
+        limit: u32,
+    ) -> Option<Tally> {
+        spend(home.cell(moment.epoch())?, moment, cost, limit)
     }
 
     /// Spends `cost`, from 1 to `limit`, if it fits.
@@ -55,74 +77,65 @@ impl Fixed {
         cost: u32,
         limit: u32,
     ) -> Result<(Tally, Option<Spent>), Stale> {
-        let cell = self.table.claim(hash, moment)?;
         loop {
-            let (seen, payload) = moment.read(cell.word)?;
-            let counter = Counter(payload);
-            let tally = tally(moment, counter).overflowed(cell.shared);
-            if Verdict::of(counter.count().into(), cost, limit) != Verdict::Fits {
-                return Ok((tally, None));
-            }
-            if moment.write(cell.word, seen, payload + u64::from(cost)) {
+            let cell = self.table.claim_anywhere(hash, moment)?;
+            if let Some(tally) = spend(cell, moment, cost, limit) {
+                let counter = Counter(cell.value.payload());
                 let spent = Spent { hash, cost, period: moment.period(), resets: counter.resets() };
-                return Ok((tally, Some(spent)));
+                return Ok((tally, counter.has_room(cost, limit).then_some(spent)));
             }
         }
     }
 
     #[inline]
     pub(crate) fn peek(&self, moment: Moment<'_>, hash: u64) -> Result<Tally, Stale> {
-        let cell = self.table.find(hash, moment.epoch());
-        let payload = cell.map_or(0, |cell| Stamped(cell.word.load()).payload_in(moment.epoch()));
+        let found = self.table.find(hash, moment.epoch());
         moment.confirm()?;
-        Ok(tally(moment, Counter(payload)).overflowed(cell.is_some_and(|cell| cell.shared)))
+        Ok(Counter(found.payload).tally(found.shared, moment))
     }
 
     pub(crate) fn refund(&self, moment: Moment<'_>, spent: Spent) -> Result<bool, Stale> {
-        if moment.period() != spent.period {
-            return Ok(false);
-        }
-        let cell = self.table.claim(spent.hash, moment)?;
-        loop {
-            let (seen, payload) = moment.read(cell.word)?;
-            let counter = Counter(payload);
+        while moment.period() == spent.period {
+            let cell = self.table.claim(spent.hash, moment)?;
+            let counter = Counter(cell.value.payload());
             if counter.resets() != spent.resets || counter.count() < spent.cost {
-                return Ok(false);
+                break;
             }
-            if moment.write(cell.word, seen, payload - u64::from(spent.cost)) {
+            if cell.write(Stamped::new(moment.epoch(), counter.0 - u64::from(spent.cost))) {
                 return Ok(true);
             }
         }
+        Ok(false)
     }
 
     pub(crate) fn reset(&self, moment: Moment<'_>, hash: u64) -> Result<bool, Stale> {
-        let cell = self.table.find(hash, moment.epoch());
-        moment.confirm()?;
-        let Some(cell) = cell else { return Ok(true) };
-        if cell.shared {
-            return Ok(false);
-        }
         loop {
-            let (seen, payload) = moment.read(cell.word)?;
-            let counter = Counter(payload);
-            if counter.count() == 0 || moment.write(cell.word, seen, counter.after_reset().0) {
+            let found = self.table.find(hash, moment.epoch());
+            moment.confirm()?;
+            if found.shared || Counter(found.payload).count() == 0 {
+                return Ok(!found.shared);
+            }
+            let cell = self.table.claim(hash, moment)?;
+            let fresh = Counter(cell.value.payload()).after_reset();
+            if !cell.shared && cell.write(Stamped::new(moment.epoch(), fresh.0)) {
                 return Ok(true);
             }
         }
     }
 
     pub(crate) fn stats(&self, moment: Moment<'_>, capacity: usize) -> Stats {
-        let epoch = moment.epoch();
-        let mut shared = self.table.shared_words().map(|word| Stamped(word.load()));
         Stats {
-            keys_in_use: self.table.own_words(epoch).count(),
+            keys_in_use: self.table.own_payloads(moment.epoch()).count(),
             capacity,
-            overflowed: shared.any(|word| word.payload_in(epoch) != 0),
+            overflowed: self.table.shared_payloads(moment.epoch()).any(|count| count != 0),
         }
     }
 }
 
+/// `None` if another thread changed the counter first.
 #[inline(always)]
-fn tally(moment: Moment<'_>, counter: Counter) -> Tally {
-    Tally::new(counter.count().into(), moment.now(), moment.end())
+fn spend(cell: Cell<'_>, moment: Moment<'_>, cost: u32, limit: u32) -> Option<Tally> {
+    let counter = Counter(cell.value.payload());
+    let done = !counter.has_room(cost, limit) || cell.write(cell.value.plus(cost));
+    done.then_some(counter.tally(cell.shared, moment))
 }

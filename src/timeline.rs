@@ -3,7 +3,7 @@
 use crossbeam_utils::CachePadded;
 
 use crate::atomic::Word;
-use crate::clock::Source;
+use crate::clock::{Lag, Source};
 use crate::epoch::{Epoch, Stamped};
 
 /// The window moved on during an attempt, which has to start again.
@@ -42,8 +42,8 @@ impl Timeline {
         loop {
             // The clock is read last, so a reading behind the words is a step, never a stall.
             let period = Stamped(self.period.load());
-            let latest = Stamped(self.latest.load()).payload_in(period.epoch());
-            let moment = self.moment(period, self.clock.precise(), 0);
+            let latest = Stamped(self.latest.load()).payload_in(period.epoch()).unwrap_or(0);
+            let moment = self.moment(period, self.clock.precise(), Lag::NONE);
             if moment.now < moment.end() && !moment.is_far_behind(latest) {
                 return moment;
             }
@@ -52,7 +52,7 @@ impl Timeline {
             let rollovers = if index == period.payload() + 1 { 1 } else { 2 };
             let next = Stamped::new(period.epoch().offset(rollovers), index);
             if self.period.swap_from(period.0, next.0) {
-                let moment = self.moment(next, moment.now, 0);
+                let moment = self.moment(next, moment.now, Lag::NONE);
                 opened(moment);
                 return moment;
             }
@@ -60,8 +60,8 @@ impl Timeline {
     }
 
     #[inline(always)]
-    fn moment(&self, period: Stamped, now: u64, lag: u64) -> Moment<'_> {
-        Moment { timeline: self, period, now, lag }
+    fn moment(&self, period: Stamped, now: u64, lag: Lag) -> Moment<'_> {
+        Moment { timeline: self, period, end: (period.payload() + 1) * self.window, now, lag }
     }
 }
 
@@ -70,8 +70,9 @@ impl Timeline {
 pub(crate) struct Moment<'a> {
     timeline: &'a Timeline,
     period: Stamped,
+    end: u64,
     now: u64,
-    lag: u64,
+    lag: Lag,
 }
 
 impl Moment<'_> {
@@ -92,17 +93,17 @@ impl Moment<'_> {
 
     #[inline(always)]
     pub(crate) fn start(self) -> u64 {
-        self.period.payload() * self.timeline.window
+        self.end - self.timeline.window
     }
 
     #[inline(always)]
     pub(crate) fn end(self) -> u64 {
-        self.start() + self.timeline.window
+        self.end
     }
 
     #[inline(always)]
     fn is_in_window(self) -> bool {
-        self.now.wrapping_sub(self.start()) < self.timeline.window
+        self.end.wrapping_sub(self.now + 1) < self.timeline.window
     }
 
     /// Whether the reading is more than a window behind the offset `latest`.
@@ -113,13 +114,13 @@ impl Moment<'_> {
 
     #[inline(always)]
     pub(crate) fn is_precise(self) -> bool {
-        self.lag == 0
+        self.lag == Lag::NONE
     }
 
     /// Whether a precise reading would find the later `instant` as many whole seconds away.
     #[inline(always)]
     pub(crate) fn is_sure_of(self, instant: u64) -> bool {
-        (instant - self.now - 1) % 1_000 >= self.lag
+        self.lag.keeps_whole_secs(instant - (self.now + 1))
     }
 
     /// The same window by the precise clock.
@@ -128,7 +129,7 @@ impl Moment<'_> {
         if self.is_precise() {
             return Ok(self);
         }
-        let moment = Self { now: self.timeline.clock.precise(), lag: 0, ..self };
+        let moment = Self { now: self.timeline.clock.precise(), lag: Lag::NONE, ..self };
         if moment.is_in_window() { Ok(moment) } else { Err(Stale) }
     }
 
@@ -155,6 +156,19 @@ impl Moment<'_> {
     #[must_use]
     pub(crate) fn write(self, word: &Word, seen: u64, payload: u64) -> bool {
         word.swap_from(seen, Stamped::new(self.epoch(), payload).0)
+    }
+
+    /// Applies `change` to a word that a later epoch may reuse, and returns the result.
+    #[inline]
+    pub(crate) fn update(self, word: &Word, change: impl Fn(u64) -> u64) -> Result<u64, Stale> {
+        loop {
+            let seen = word.load();
+            self.confirm()?;
+            let new = change(seen);
+            if new == seen || word.swap_from(seen, new) {
+                return Ok(new);
+            }
+        }
     }
 
     /// The offset into the window, never behind one that any thread was given before.

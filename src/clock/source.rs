@@ -1,15 +1,15 @@
 use alloc::sync::Arc;
 
-use super::Clock;
+use super::{Clock, Lag};
 use crate::quota::LAST_UNIX_MILLIS;
 
 /// A limiter's clock.
 #[derive(Clone)]
 pub(crate) enum Source {
-    /// The kernel's two wall clocks. The coarse one is at most `lag` milliseconds behind.
+    /// The kernel's two wall clocks. The coarse one is at most `lag` behind.
     #[cfg(all(feature = "std", any(target_os = "linux", target_os = "android")))]
     Kernel {
-        lag: u64,
+        lag: Lag,
     },
     Precise(Arc<dyn Clock>),
 }
@@ -38,7 +38,7 @@ mod kernel {
         millis(clock_gettime(ClockId::Realtime))
     }
 
-    pub(super) fn lag() -> u64 {
+    pub(super) fn lag_millis() -> u64 {
         LAG_TICKS * millis(clock_getres(ClockId::RealtimeCoarse)).max(1)
     }
 }
@@ -47,7 +47,7 @@ impl Source {
     /// The default clock, where there is one.
     pub(crate) fn system() -> Option<Self> {
         #[cfg(all(feature = "std", any(target_os = "linux", target_os = "android")))]
-        return Some(Self::Kernel { lag: kernel::lag() });
+        return Some(Self::Kernel { lag: Lag::from_millis(kernel::lag_millis()) });
         #[cfg(all(feature = "std", not(any(target_os = "linux", target_os = "android"))))]
         return Some(Self::Precise(Arc::new(super::SystemClock)));
         #[cfg(not(feature = "std"))]
@@ -56,11 +56,11 @@ impl Source {
 
     /// The cheapest reading, and how far behind it may be. It is not saturated.
     #[inline(always)]
-    pub(crate) fn cheap(&self) -> (u64, u64) {
+    pub(crate) fn cheap(&self) -> (u64, Lag) {
         match self {
             #[cfg(all(feature = "std", any(target_os = "linux", target_os = "android")))]
             Self::Kernel { lag } => (kernel::coarse(), *lag),
-            Self::Precise(_) => (self.precise(), 0),
+            Self::Precise(_) => (self.precise(), Lag::NONE),
         }
     }
 

@@ -7,7 +7,7 @@ use crate::{Decision, Terms};
 const CHUNK: usize = 32;
 
 impl Limiter {
-    /// Decides many requests in order, as single calls would, and hands each decision to `decided`.
+    /// Decides many requests in order, as single calls would, and appends each to `decisions`.
     ///
     /// It overlaps the keys' cache misses, which pays once the table has outgrown the cache.
     ///
@@ -15,16 +15,15 @@ impl Limiter {
     /// use ratewindow::{Limiter, Quota, Terms};
     ///
     /// let limiter = Limiter::new(Quota::per_minute(1).rolling());
-    /// let mut allowed = Vec::new();
-    /// let requests = ["ada", "bob", "ada"].map(|sender| (sender, Terms::new()));
-    /// limiter.check_batch(requests, |decision| allowed.push(decision.is_allowed()));
-    /// assert_eq!(allowed, [true, true, false]);
+    /// let mut decisions = Vec::new();
+    /// limiter.check_batch(["ada", "bob", "ada"].map(|key| (key, Terms::new())), &mut decisions);
+    /// assert!(decisions[1].is_allowed() && !decisions[2].is_allowed());
     /// ```
     #[inline]
     pub fn check_batch<K: Hash>(
         &self,
         requests: impl IntoIterator<Item = (K, Terms)>,
-        mut decided: impl FnMut(Decision),
+        decisions: &mut impl Extend<Decision>,
     ) {
         let mut requests = requests.into_iter();
         let mut chunk = [(0, Terms::new()); CHUNK];
@@ -33,12 +32,12 @@ impl Limiter {
             let mut len = 0;
             for (place, (key, terms)) in chunk.iter_mut().zip(&mut requests) {
                 *place = (self.fingerprint(&key, terms), terms);
-                table.prefetch(place.0);
+                table.home(place.0);
                 len += 1;
             }
-            for &(hash, terms) in &chunk[..len] {
-                decided(self.charge(hash, terms).0);
-            }
+            let moment = self.timeline.glance();
+            let decide = |&(hash, terms)| self.decide(hash, terms, || moment);
+            decisions.extend(chunk[..len].iter().map(decide));
             if len < CHUNK {
                 return;
             }

@@ -28,6 +28,11 @@ impl Builder {
         Self { quota, max_keys: DEFAULT_MAX_KEYS, clock: Source::system(), seed: None }
     }
 
+    /// The same settings for a second limiter.
+    pub(crate) fn with_quota(self, quota: Quota) -> Self {
+        Self { quota, ..self }
+    }
+
     /// How many keys can be in use at once and still be counted exactly: 1,048,576 by default.
     ///
     /// This sets the ceiling on memory. It is reserved at once, and where the system commits pages

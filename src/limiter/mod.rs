@@ -20,7 +20,7 @@ use crate::fixed::{Fixed, Spent};
 use crate::rolling::Rolling;
 use crate::table::Table;
 use crate::timeline::{Moment, Stale, Timeline};
-use crate::{Decision, Quota, Terms};
+use crate::{Decision, Quota, Tally, Terms};
 
 /// Counts requests for each key, exactly, from any number of threads.
 ///
@@ -75,14 +75,14 @@ impl Limiter {
     /// As [`check`](Self::check), with another cost or the key's own limit.
     #[inline(always)]
     pub fn check_with<K: Hash + ?Sized>(&self, key: &K, terms: Terms) -> Decision {
-        self.charge(self.fingerprint(key, terms), terms).0
+        self.decide(self.fingerprint(key, terms), terms, || self.timeline.glance())
     }
 
     /// Says whether a check would pass, and what is left before it. It spends nothing, and takes no
     /// room in the table.
     #[inline]
     pub fn peek<K: Hash + ?Sized>(&self, key: &K, terms: Terms) -> Decision {
-        self.look(self.fingerprint(key, terms), terms)
+        self.claim(key, terms).peek()
     }
 
     /// Gives `key` its whole budget back, at the limit and revision of `terms`.
@@ -109,53 +109,60 @@ impl Limiter {
         self.fingerprinter.of(key, terms, self.quota)
     }
 
+    /// The usual case, kept short so that it inlines and the next call's cache miss can overlap it.
     #[inline(always)]
-    fn charge(&self, hash: u64, terms: Terms) -> (Decision, Option<Spent>) {
-        let (cost, limit) = (terms.cost(), terms.limit_under(self.quota));
+    fn decide<'a>(
+        &'a self,
+        hash: u64,
+        terms: Terms,
+        glance: impl FnOnce() -> Option<Moment<'a>>,
+    ) -> Decision {
+        // A copy, which the compiler need not load again after each atomic access.
+        let quota = self.quota;
+        let (cost, limit) = (terms.cost(), terms.limit_under(quota));
+        if let (Window::Fixed(fixed), true) = (&self.window, (1..=limit).contains(&cost)) {
+            let home = fixed.table.home(hash);
+            if let Some(tally) =
+                glance().and_then(|moment| Fixed::charge_at(home, moment, cost, limit))
+            {
+                return tally.check(quota, terms);
+            }
+        }
+        self.charge(hash, cost, limit).0.check(quota, terms)
+    }
+
+    #[inline(never)]
+    fn charge(&self, hash: u64, cost: u32, limit: u32) -> (Tally, Option<Spent>) {
         if !(1..=limit).contains(&cost) {
             // There is nothing to spend, so the key needs no slot.
-            return (self.look(hash, terms), None);
+            return (self.look(hash, cost, limit), None);
         }
-        let (tally, spent) = self.attempt(
-            #[inline(always)]
-            move |moment| match &self.window {
-                Window::Fixed(fixed) => fixed.charge(moment, hash, cost, limit),
-                Window::Rolling(rolling) => Ok((rolling.charge(moment, hash, cost, limit)?, None)),
-            },
-        );
-        (tally.check(self.quota, terms), spent)
+        self.attempt(|moment| match &self.window {
+            Window::Fixed(fixed) => fixed.charge(moment, hash, cost, limit),
+            Window::Rolling(rolling) => Ok((rolling.charge(moment, hash, cost, limit)?, None)),
+        })
     }
 
-    fn look(&self, hash: u64, terms: Terms) -> Decision {
-        let (cost, limit) = (terms.cost(), terms.limit_under(self.quota));
-        let tally = self.attempt(|moment| match &self.window {
+    fn look(&self, hash: u64, cost: u32, limit: u32) -> Tally {
+        self.attempt(|moment| match &self.window {
             Window::Fixed(fixed) => fixed.peek(moment, hash),
             Window::Rolling(rolling) => rolling.peek(moment, hash, cost, limit),
-        });
-        tally.peek(self.quota, terms)
+        })
     }
 
-    /// Runs `operation` in the current window, again if that window ends under it.
+    /// Runs `operation` until nothing changes under it.
     #[inline(always)]
     fn attempt<T>(&self, operation: impl Fn(Moment<'_>) -> Result<T, Stale>) -> T {
-        if let Some(moment) = self.timeline.glance() {
-            if let Ok(done) = operation(moment) {
-                return done;
-            }
-        }
-        self.attempt_precisely(operation)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn attempt_precisely<T>(&self, operation: impl Fn(Moment<'_>) -> Result<T, Stale>) -> T {
+        let mut moment = self.timeline.glance().unwrap_or_else(|| self.settle());
         loop {
-            if let Ok(done) = operation(self.settle()) {
-                return done;
+            match operation(moment) {
+                Ok(done) => return done,
+                Err(Stale) => moment = self.settle(),
             }
         }
     }
 
+    #[inline(never)]
     fn settle(&self) -> Moment<'_> {
         self.timeline.settle(|opened| {
             for epoch in [opened.epoch(), opened.epoch().offset(1)] {

@@ -38,7 +38,7 @@ impl Limiter {
     /// ```
     #[inline]
     pub fn check_refundable<K: Hash + ?Sized>(&self, key: &K, terms: Terms) -> (Decision, Receipt) {
-        let (decision, spent) = self.charge(self.fingerprint(key, terms), terms);
+        let (decision, spent) = self.claim(key, terms).charge();
         (decision, Receipt { issuer: self.issuer(), spent })
     }
 

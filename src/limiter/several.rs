@@ -2,6 +2,7 @@ use core::hash::Hash;
 use core::{fmt, ptr};
 
 use super::Limiter;
+use crate::fixed::Spent;
 use crate::{Decision, Terms};
 
 /// One of several limits on a request, from [`Limiter::claim`].
@@ -11,6 +12,23 @@ pub struct Claim<'a> {
     limiter: &'a Limiter,
     hash: u64,
     terms: Terms,
+}
+
+impl Claim<'_> {
+    #[inline]
+    pub(super) fn peek(&self) -> Decision {
+        let Self { limiter, hash, terms } = *self;
+        limiter
+            .look(hash, terms.cost(), terms.limit_under(limiter.quota))
+            .peek(limiter.quota, terms)
+    }
+
+    #[inline]
+    pub(super) fn charge(&self) -> (Decision, Option<Spent>) {
+        let Self { limiter, hash, terms } = *self;
+        let (tally, spent) = limiter.charge(hash, terms.cost(), terms.limit_under(limiter.quota));
+        (tally.check(limiter.quota, terms), spent)
+    }
 }
 
 impl fmt::Debug for Claim<'_> {
@@ -47,8 +65,7 @@ impl Limiter {
     pub fn check_all<const N: usize>(claims: [Claim<'_>; N]) -> Decision {
         const { assert!(N > 0, "check_all needs at least one claim") };
         let mut claims = merge_repeats(claims);
-        let peeks =
-            claims.iter().flatten().map(|claim| claim.limiter.look(claim.hash, claim.terms));
+        let peeks = claims.iter().flatten().map(Claim::peek);
         let refusals = peeks.filter(|peek| !peek.is_allowed());
         if let Some(refusal) = refusals.max_by_key(|peek| (peek.verdict, peek.wait_millis())) {
             return refusal;
@@ -58,7 +75,7 @@ impl Limiter {
         claims.sort_unstable_by_key(|claim| claim.map(|claim| claim.limiter.quota.is_rolling()));
         let mut passes = [None; N];
         for (at, claim) in claims.iter().flatten().enumerate() {
-            let (decision, spent) = claim.limiter.charge(claim.hash, claim.terms);
+            let (decision, spent) = claim.charge();
             if !decision.is_allowed() {
                 for (claim, pass) in claims.iter().flatten().zip(passes) {
                     claim.limiter.give_back(pass.and_then(|(_, spent)| spent));

@@ -1,15 +1,19 @@
 //! The keys and records of one window. Two generations take turns.
 
+use alloc::boxed::Box;
+
+use crossbeam_utils::CachePadded;
+
+use super::head::Head;
 use super::record::{self, Record};
 use crate::atomic::Word;
 use crate::epoch::{Epoch, Stamped};
 use crate::lines::Lines;
-use crate::table::{Cell, Table};
+use crate::table::{Cell, Growth, Table};
 use crate::timeline::{Moment, Stale};
-use crossbeam_utils::CachePadded;
 
-/// Smaller steps than the fixed window's, as there are two tables to pay for.
-const PART_GROWTH: usize = 5;
+/// Smaller steps than the fixed window's, and later, as there are two tables to pay for.
+const GROWTH: Growth = Growth { factor: 3, probes: 12 };
 
 /// The payload `| record's index + 1 | shared: 1 |`, or zero for no record.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +28,7 @@ impl Link {
 
     #[inline(always)]
     pub(super) fn load(word: &Word, epoch: Epoch) -> Self {
-        Self(Stamped(word.load()).payload_in(epoch))
+        Self(Stamped(word.load()).payload_in(epoch).unwrap_or(0))
     }
 
     #[inline(always)]
@@ -36,7 +40,7 @@ impl Link {
 pub(super) struct Generation {
     /// Each word links to a record.
     pub(super) table: Table,
-    records: Lines,
+    planes: Box<[Lines]>,
     capacity: usize,
     /// Stamped: the records handed out. They go in order, so resident memory follows the keys.
     taken: CachePadded<Word>,
@@ -44,52 +48,45 @@ pub(super) struct Generation {
 
 impl Generation {
     pub(super) fn new(max_keys: usize, entries: u32) -> Option<Self> {
-        let table = Table::new(max_keys, PART_GROWTH)?;
+        let table = Table::new(max_keys, GROWTH)?;
         // The spares cover records lost when threads race to give one key its first.
         let spare = if cfg!(ratewindow_loom) { 0 } else { max_keys / 16 + 64 };
         let capacity = table.cells().checked_add(spare)?;
-        let records = Lines::zeroed(capacity.checked_mul(record::lines_for(entries))?)?;
-        Some(Self { table, records, capacity, taken: CachePadded::default() })
+        let planes = (0..record::lines_for(entries)).map(|_| Lines::zeroed(capacity));
+        let planes = planes.collect::<Option<_>>()?;
+        Some(Self { table, planes, capacity, taken: CachePadded::default() })
     }
 
     #[inline(always)]
     pub(super) fn record(&self, link: Link) -> Option<Record<'_>> {
         let index = (link.0 as usize >> 1).checked_sub(1)?;
-        Some(Record::new(&self.records[index..], self.capacity))
+        Some(Record::new(&self.planes, index))
     }
 
     /// The key's link in `epoch`.
     #[inline]
     pub(super) fn find(&self, hash: u64, epoch: Epoch) -> Link {
-        self.table.find(hash, epoch).map_or(Link::NONE, |cell| Link::load(cell.word, epoch))
+        Link(self.table.find(hash, epoch).payload)
     }
 
-    /// Gives a cell an empty record that follows `previous`, unless another thread is quicker.
+    /// Links an empty cell to a new record that follows `previous`.
     ///
-    /// Returns the cell's link, which is none only if the records have run out.
+    /// Returns no link if the records have run out, and is stale if another thread was quicker.
     pub(super) fn open(
         &self,
         cell: Cell<'_>,
         previous: Link,
         moment: Moment<'_>,
     ) -> Result<Link, Stale> {
-        let Some((index, record)) = self.take(moment)? else {
-            return Ok(Link(moment.read(cell.word)?.1));
-        };
-        replace(record.previous_word(), moment, |_| Stamped::new(moment.epoch(), previous.0).0)?;
-        replace(record.head_word(), moment, |head| super::head::Head(head).next_life().0)?;
+        let Some((index, record)) = self.take(moment)? else { return Ok(Link::NONE) };
+        restart(record, previous, moment)?;
         let link = Link::new(index, cell.shared);
-        loop {
-            let (seen, winner) = moment.read(cell.word)?;
-            if winner != Link::NONE.0 {
-                // Ours can go back only if nobody has taken a later one.
-                let _ = moment.write(&self.taken, Stamped::new(moment.epoch(), index + 1).0, index);
-                return Ok(Link(winner));
-            }
-            if moment.write(cell.word, seen, link.0) {
-                return Ok(link);
-            }
+        if cell.write(Stamped::new(moment.epoch(), link.0)) {
+            return Ok(link);
         }
+        // The record can go back only if nobody has taken a later one.
+        let _ = moment.write(&self.taken, Stamped::new(moment.epoch(), index + 1).0, index);
+        Err(Stale)
     }
 
     fn take(&self, moment: Moment<'_>) -> Result<Option<(u64, Record<'_>)>, Stale> {
@@ -105,18 +102,9 @@ impl Generation {
     }
 }
 
-/// Updates a record's word, unless a later epoch may have reused the record.
-pub(super) fn replace(
-    word: &Word,
-    moment: Moment<'_>,
-    update: impl Fn(u64) -> u64,
-) -> Result<(), Stale> {
-    loop {
-        let seen = word.load();
-        moment.confirm()?;
-        let new = update(seen);
-        if new == seen || word.swap_from(seen, new) {
-            return Ok(());
-        }
-    }
+/// Empties a record. The head changes last, which fails any admission that saw the old link.
+pub(super) fn restart(record: Record<'_>, previous: Link, moment: Moment<'_>) -> Result<(), Stale> {
+    moment.update(record.previous_word(), |_| Stamped::new(moment.epoch(), previous.0).0)?;
+    moment.update(record.head_word(), |head| Head(head).next_life().0)?;
+    Ok(())
 }

@@ -7,14 +7,14 @@ mod history;
 mod record;
 mod scale;
 
-use self::generation::{Generation, Link, replace};
+use self::generation::{Generation, Link, restart};
 use self::head::Head;
 use self::history::History;
 use self::record::Record;
 use self::scale::Scale;
 use crate::decision::Verdict;
 use crate::epoch::Epoch;
-use crate::table::Table;
+use crate::table::{Found, Table};
 use crate::timeline::{Moment, Stale};
 use crate::{Quota, Stats, Tally};
 
@@ -105,9 +105,8 @@ impl Rolling {
     ) -> Result<Tally, Stale> {
         let (moment, epoch) = (moment.made_precise()?, moment.epoch());
         loop {
-            let cell = self.table(epoch).find(hash, epoch);
-            let shared = cell.is_some_and(|cell| cell.shared);
-            let link = cell.map_or(Link::NONE, |cell| Link::load(cell.word, epoch));
+            let Found { payload, shared } = self.table(epoch).find(hash, epoch);
+            let link = Link(payload);
             let record = self.generation(epoch).record(link);
             let current = History::of(record, self.scale.units_per_entry(limit));
             let previous = match record {
@@ -126,17 +125,16 @@ impl Rolling {
 
     pub(crate) fn reset(&self, moment: Moment<'_>, hash: u64) -> Result<bool, Stale> {
         let epoch = moment.epoch();
-        if self.table(epoch).find(hash, epoch).is_none()
-            && self.find_previous(epoch, hash) == Link::NONE
-        {
-            return moment.confirm().map(|()| true);
+        moment.monotonic_offset()?;
+        let found = self.table(epoch).find(hash, epoch);
+        if found.shared || (found.payload == 0 && self.find_previous(epoch, hash) == Link::NONE) {
+            return moment.confirm().map(|()| !found.shared);
         }
         let link = self.open(moment, hash)?;
         let Some(record) = self.generation(epoch).record(link).filter(|_| !link.is_shared()) else {
             return Ok(false);
         };
-        replace(record.previous_word(), moment, |_| crate::epoch::Stamped::new(epoch, 0).0)?;
-        replace(record.head_word(), moment, |head| Head(head).next_life().0)?;
+        restart(record, Link::NONE, moment)?;
         Ok(true)
     }
 
@@ -144,21 +142,18 @@ impl Rolling {
         let offset = moment.made_precise()?.monotonic_offset()?;
         let (epoch, before) = (moment.epoch(), moment.epoch().offset(-1));
         let (current, previous) = (self.generation(epoch), self.generation(before));
-        let live_heads = |word| {
-            let head = previous.record(Link::load(word, before))?.head();
+        let live_head = |link| {
+            let head = previous.record(Link(link))?.head();
             (head.count() > 0 && self.scale.expiry(head.last()) > offset).then_some(head)
         };
         // A sealed record's key has been seen in this window too.
-        let lingering = previous.table.own_words(before).filter_map(live_heads);
+        let lingering = previous.table.own_payloads(before).filter_map(live_head);
         let lingering = lingering.filter(|head| !head.is_sealed()).count();
         Ok(Stats {
-            keys_in_use: current.table.own_words(epoch).count() + lingering,
+            keys_in_use: current.table.own_payloads(epoch).count() + lingering,
             capacity,
-            overflowed: current
-                .table
-                .shared_words()
-                .any(|word| Link::load(word, epoch).is_shared())
-                || previous.table.shared_words().any(|word| live_heads(word).is_some()),
+            overflowed: current.table.shared_payloads(epoch).any(|link| link != 0)
+                || previous.table.shared_payloads(before).any(|link| live_head(link).is_some()),
         })
     }
 
@@ -167,7 +162,7 @@ impl Rolling {
     fn open(&self, moment: Moment<'_>, hash: u64) -> Result<Link, Stale> {
         let generation = self.generation(moment.epoch());
         let cell = generation.table.claim(hash, moment)?;
-        match Link::load(cell.word, moment.epoch()) {
+        match Link(cell.value.payload()) {
             Link::NONE => generation.open(cell, self.seal_previous(moment, hash)?, moment),
             link => Ok(link),
         }
@@ -182,7 +177,7 @@ impl Rolling {
     fn seal_previous(&self, moment: Moment<'_>, hash: u64) -> Result<Link, Stale> {
         let link = self.find_previous(moment.epoch(), hash);
         if let Some(record) = self.generation(moment.epoch().offset(-1)).record(link) {
-            replace(record.head_word(), moment, |head| Head(head).sealed().0)?;
+            moment.update(record.head_word(), |head| Head(head).sealed().0)?;
         }
         Ok(link)
     }

@@ -2,7 +2,7 @@
 
 use super::head::Head;
 use crate::atomic::Word;
-use crate::lines::{Line, WORDS_PER_LINE};
+use crate::lines::{Line, Lines, WORDS_PER_LINE};
 
 const HEAD: usize = 0;
 const PREVIOUS: usize = 1;
@@ -20,33 +20,35 @@ pub(super) const fn lines_for(entries: u32) -> usize {
     (LOG + (entries as usize - 1).div_ceil(STAMPS_PER_WORD)).div_ceil(WORDS_PER_LINE)
 }
 
-/// A record's lines lie `stride` apart, so that quiet keys touch only the pages of first lines.
+/// One line in each plane. The first lines lie together, so quiet keys touch only those pages.
 #[derive(Clone, Copy)]
 pub(super) struct Record<'a> {
-    lines: &'a [Line],
-    stride: usize,
+    first: &'a Line,
+    planes: &'a [Lines],
+    index: usize,
 }
 
 impl<'a> Record<'a> {
     #[inline(always)]
-    pub(super) fn new(lines: &'a [Line], stride: usize) -> Self {
-        Self { lines, stride }
+    pub(super) fn new(planes: &'a [Lines], index: usize) -> Self {
+        Self { first: &planes[0][index], planes, index }
     }
 
     #[inline(always)]
-    fn word(self, index: usize) -> &'a Word {
-        &self.lines[index / WORDS_PER_LINE * self.stride].0[index % WORDS_PER_LINE]
+    fn word(self, word: usize) -> &'a Word {
+        let plane = word / WORDS_PER_LINE;
+        &self.planes[plane][self.index].0[word % WORDS_PER_LINE]
     }
 
     #[inline(always)]
     pub(super) fn head_word(self) -> &'a Word {
-        self.word(HEAD)
+        &self.first.0[HEAD]
     }
 
     /// Stamped: the link to the key's record in the window before.
     #[inline(always)]
     pub(super) fn previous_word(self) -> &'a Word {
-        self.word(PREVIOUS)
+        &self.first.0[PREVIOUS]
     }
 
     #[inline(always)]

@@ -1,58 +1,93 @@
 //! Finds each key one stamped word of its own for the current epoch.
 //!
-//! Within an epoch the table is insert-only. A key visits shards in a fixed order and claims the
+//! Within an epoch a level is insert-only. A key visits its shards in a fixed order and claims the
 //! first free slot, so racing threads agree on that slot. At a rollover every slot becomes free.
 
+mod claim;
+mod extent;
 mod scrub;
 mod shape;
+mod shard;
 mod tag;
-
-use alloc::boxed::Box;
-use core::array;
 
 use prefetch_index::prefetch_index;
 
-use self::shape::{LAST_PART_PROBES, Part, SLOTS_PER_SHARD, stir};
+use self::extent::Extent;
+pub(crate) use self::shape::Growth;
+use self::shape::{Level, MAX_LEVELS};
+use self::shard::{Shard, Sight};
 use self::tag::Tag;
 use crate::atomic::Word;
-use crate::epoch::Epoch;
+use crate::epoch::{Epoch, Stamped};
 use crate::lines::{Line, Lines, WORDS_PER_LINE};
 use crate::timeline::{Moment, Stale};
 
-/// Where a key's state is kept.
+/// A key's word, as of one load.
 #[derive(Clone, Copy)]
 pub(crate) struct Cell<'a> {
-    pub(crate) word: &'a Word,
+    word: &'a Word,
+    seen: u64,
+    /// What `seen` means in this epoch.
+    pub(crate) value: Stamped,
     /// The table is full, and other keys use this word too.
     pub(crate) shared: bool,
 }
 
-/// Where a walk along a key's shards ended.
-enum Stop<'a> {
-    Cell(Cell<'a>),
-    /// The key has no slot so far, and this shard of this part has a free one.
-    Room(&'a Line, usize),
+impl Cell<'_> {
+    /// Fails if the word has changed. Claim it again then, as it may have moved.
+    #[inline(always)]
+    #[must_use]
+    pub(crate) fn write(self, value: Stamped) -> bool {
+        self.word.swap_from(self.seen, value.0)
+    }
+}
+
+/// A key's first two shards, which hold all but a few keys.
+#[derive(Clone, Copy)]
+pub(crate) struct Home<'a> {
+    lines: &'a [Line; 2],
+    hash: u64,
+}
+
+impl<'a> Home<'a> {
+    /// The key's cell, if it is here and in use.
+    #[inline(always)]
+    pub(crate) fn cell(self, epoch: Epoch) -> Option<Cell<'a>> {
+        let [first, second] = self.lines.each_ref().map(Shard);
+        let word = match first.word_of(self.hash, epoch) {
+            Some(word) => word,
+            None if first.is_full(epoch) => second.word_of(self.hash, epoch)?,
+            None => return None,
+        };
+        let value = Stamped(word.load());
+        value.is_live_in(epoch).then_some(Cell { word, seen: value.0, value, shared: false })
+    }
+}
+
+/// A key's payload, for a caller that will not write.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Found {
+    pub(crate) payload: u64,
+    pub(crate) shared: bool,
 }
 
 pub(crate) struct Table {
-    /// The parts' shards, then the overflow counters.
     lines: Lines,
-    parts: Box<[Part]>,
-    overflow: Part,
-    /// The index of the deepest part ever written to. Nothing touches the pages beyond it.
-    reach: Word,
+    extent: Word,
+    levels: [Level; MAX_LEVELS],
+    last_level: usize,
+    overflow: Level,
 }
 
 impl Table {
-    /// A larger `growth` makes for fewer probes, a smaller one for finer steps of memory.
-    pub(crate) fn new(max_keys: usize, growth: usize) -> Option<Self> {
-        let parts = shape::parts(max_keys, growth).into_boxed_slice();
-        let overflow = Part { start: parts.last()?.end(), len: shape::overflow_lines(max_keys) };
+    pub(crate) fn new(max_keys: usize, growth: Growth) -> Option<Self> {
+        let (levels, overflow) = shape::lay_out(max_keys, growth);
         Some(Self {
-            lines: Lines::zeroed(overflow.end())?,
-            parts,
+            lines: Lines::zeroed(overflow.lines().end)?,
+            extent: Word::default(),
+            levels: core::array::from_fn(|level| levels.get(level).copied().unwrap_or_default()),
+            last_level: levels.len() - 1,
             overflow,
-            reach: Word::default(),
         })
     }
 
@@ -62,158 +97,94 @@ impl Table {
         self.lines.as_ptr().addr()
     }
 
-    /// How many cells there are, shared ones included.
+    /// The most cells that one epoch can use, shared ones included.
     pub(crate) fn cells(&self) -> usize {
-        self.overflow.start * SLOTS_PER_SHARD + self.overflow.len * WORDS_PER_LINE
+        let overflow = self.overflow.lines();
+        overflow.start * shard::SLOTS + overflow.len() * WORDS_PER_LINE
     }
 
-    /// The key's cell in `epoch`, if it has one. Only a later confirmation makes the answer sure.
     #[inline(always)]
-    pub(crate) fn find(&self, hash: u64, epoch: Epoch) -> Option<Cell<'_>> {
-        match self.walk(hash, epoch) {
-            Stop::Cell(cell) => Some(cell),
-            Stop::Room(..) => None,
-        }
+    fn extent(&self) -> Extent {
+        Extent(Stamped(self.extent.load()))
+    }
+
+    /// Where to look for a key first. Starts loading that, so call it before reading the clock.
+    #[inline(always)]
+    pub(crate) fn home(&self, hash: u64) -> Home<'_> {
+        let line = self.levels[self.extent().top()].pick(hash);
+        let lines = &self.lines[line..line + 2];
+        prefetch_index(lines, 0);
+        Home { lines: lines.try_into().expect("two lines"), hash }
     }
 
     /// The key's cell, taking a slot for it if it has none.
     #[inline(always)]
     pub(crate) fn claim(&self, hash: u64, moment: Moment<'_>) -> Result<Cell<'_>, Stale> {
-        loop {
-            match self.walk(hash, moment.epoch()) {
-                Stop::Cell(cell) => {
-                    if cell.shared {
-                        // A later epoch may have taken the key's own slot from under the walk.
-                        moment.confirm()?;
-                    }
-                    return Ok(cell);
-                }
-                Stop::Room(shard, part) => {
-                    if let Some(word) = self.take_slot(shard, part, hash, moment)? {
-                        return Ok(Cell { word, shared: false });
-                    }
-                }
-            }
+        match self.home(hash).cell(moment.epoch()) {
+            Some(cell) => Ok(cell),
+            None => self.claim_anywhere(hash, moment),
         }
     }
 
-    #[inline(always)]
-    fn walk(&self, hash: u64, epoch: Epoch) -> Stop<'_> {
-        let tag = Tag::new(hash, epoch);
-        let mut probe = hash;
-        for (depth, part) in self.parts.iter().enumerate() {
-            if let Some(stop) = visit(&self.lines[part.pick(probe)], depth, tag, epoch) {
-                return stop;
-            }
-            probe = stir(probe);
-        }
-        let depth = self.parts.len() - 1;
-        for _ in 1..LAST_PART_PROBES {
-            let shard = &self.lines[self.parts[depth].pick(probe)];
-            if let Some(stop) = visit(shard, depth, tag, epoch) {
-                return stop;
-            }
-            probe = stir(probe);
-        }
-        let counters = &self.lines[self.overflow.pick(probe)].0;
-        Stop::Cell(Cell { word: &counters[hash as usize % WORDS_PER_LINE], shared: true })
-    }
-
-    /// Claims the shard's first free slot. `None` if other keys filled the shard first.
+    /// The key's payload in `epoch`. The caller has to confirm its moment afterwards.
     #[inline]
-    fn take_slot<'a>(
-        &self,
-        shard: &'a Line,
-        depth: usize,
-        hash: u64,
-        moment: Moment<'_>,
-    ) -> Result<Option<&'a Word>, Stale> {
-        self.extend_reach(depth as u64);
-        let tag = Tag::new(hash, moment.epoch());
-        for (slot, value) in slots(shard) {
-            let mut seen = Tag(slot.load());
-            while !seen.is_held_in(moment.epoch()) {
-                // A later epoch's tag looks free too, and must not be evicted.
-                moment.confirm()?;
-                seen = if slot.swap_from(seen.0, tag.0) { tag } else { Tag(slot.load()) };
-            }
-            if seen == tag {
-                return Ok(Some(value));
+    pub(crate) fn find(&self, hash: u64, epoch: Epoch) -> Found {
+        let mut shared = false;
+        for level in self.extent().levels_in(epoch).rev() {
+            match self.search(level, hash, epoch) {
+                Sight::Found(word) => match Stamped(word.load()).payload_in(epoch) {
+                    Some(0) if shared && !Stamped(word.load()).is_live_in(epoch) => break,
+                    Some(payload) => return Found { payload, shared: false },
+                    None => {}
+                },
+                Sight::Full => shared |= level == self.last_level,
+                Sight::Room(_) => {}
             }
         }
-        Ok(None)
-    }
-
-    #[inline]
-    fn extend_reach(&self, depth: u64) {
-        loop {
-            let reach = self.reach.load();
-            if reach >= depth || self.reach.swap_from(reach, depth) {
-                return;
-            }
+        if !shared {
+            return Found::default();
         }
+        let payload = Stamped(self.shared_word(hash).load()).payload_in(epoch);
+        Found { payload: payload.unwrap_or(0), shared }
     }
 
     #[inline(always)]
-    fn reached_parts(&self) -> &[Part] {
-        &self.parts[..=self.reach.load() as usize]
+    fn search(&self, level: usize, hash: u64, epoch: Epoch) -> Sight<'_> {
+        let shards = self.levels[level].probes(hash).map(|line| Shard(&self.lines[line]));
+        let mut sights = shards.map(|shard| shard.look(hash, epoch));
+        sights.find(|sight| !matches!(sight, Sight::Full)).unwrap_or(Sight::Full)
     }
 
-    fn reached_shards(&self) -> &[Line] {
-        &self.lines[..self.reached_parts().last().map_or(0, |part| part.end())]
+    fn shared_word(&self, hash: u64) -> &Word {
+        let counter = if cfg!(ratewindow_loom) { 0 } else { hash as usize % WORDS_PER_LINE };
+        &self.lines[self.overflow.pick(hash)].0[counter]
     }
 
-    /// The overflow counters' lines, once any key can have got as far.
-    fn reached_overflow(&self) -> &[Line] {
-        let reached = self.reached_parts().len() == self.parts.len();
-        if reached { &self.lines[self.overflow.start..] } else { &[] }
+    /// The payloads of the keys that have a slot in `epoch`.
+    pub(crate) fn own_payloads(&self, epoch: Epoch) -> impl Iterator<Item = u64> {
+        let levels = self.extent().levels_in(epoch);
+        let lines = levels.flat_map(|level| &self.lines[self.levels[level].lines()]);
+        let slots = lines.flat_map(|line| Shard(line).slots());
+        let held = slots.filter(move |(tag, _)| Tag(tag.load()).is_held_in(epoch));
+        live_payloads(held.map(|(_, word)| word), epoch)
     }
 
-    /// Starts loading the shards that a walk for `hash` is likely to visit.
-    #[inline(always)]
-    pub(crate) fn prefetch(&self, hash: u64) {
-        let mut probe = hash;
-        for part in self.reached_parts() {
-            prefetch_index(&*self.lines, part.pick(probe));
-            probe = stir(probe);
-        }
+    /// The payloads of the overflow counters in use in `epoch`.
+    pub(crate) fn shared_payloads(&self, epoch: Epoch) -> impl Iterator<Item = u64> {
+        live_payloads(self.overflow_lines().iter().flat_map(|line| &line.0), epoch)
     }
 
-    /// The words of the slots held in `epoch`.
-    pub(crate) fn own_words(&self, epoch: Epoch) -> impl Iterator<Item = &Word> {
-        let all = self.reached_shards().iter().flat_map(slots);
-        all.filter(move |(tag, _)| Tag(tag.load()).is_held_in(epoch)).map(|(_, value)| value)
-    }
-
-    /// The overflow counters, of any epoch.
-    pub(crate) fn shared_words(&self) -> impl Iterator<Item = &Word> {
-        self.reached_overflow().iter().flat_map(|line| &line.0)
+    /// Empty until the table has its full size, so that a scan leaves those pages alone.
+    fn overflow_lines(&self) -> &[Line] {
+        let reachable = self.extent().top() == self.last_level;
+        if reachable { &self.lines[self.overflow.lines()] } else { &[] }
     }
 }
 
-/// A shard's tags, each with its value.
-#[inline(always)]
-fn slots(shard: &Line) -> impl Iterator<Item = (&Word, &Word)> {
-    let (tags, values) = shard.0.split_at(SLOTS_PER_SHARD);
-    tags.iter().zip(values)
-}
-
-/// Looks in one shard. `None` if it is full of other keys.
-#[inline(always)]
-fn visit(shard: &Line, depth: usize, tag: Tag, epoch: Epoch) -> Option<Stop<'_>> {
-    // Slots fill in order. The last is loaded first: if it is held, the others are final.
-    let from_last: [Tag; SLOTS_PER_SHARD] =
-        array::from_fn(|back| Tag(shard.0[SLOTS_PER_SHARD - 1 - back].load()));
-    // No branch for each slot: the processor could not predict which one matches.
-    let mut value = 0;
-    for (back, seen) in from_last.into_iter().enumerate() {
-        value = if seen == tag { 2 * SLOTS_PER_SHARD - 1 - back } else { value };
-    }
-    if value != 0 {
-        Some(Stop::Cell(Cell { word: &shard.0[value], shared: false }))
-    } else if from_last[0].is_held_in(epoch) {
-        None
-    } else {
-        Some(Stop::Room(shard, depth))
-    }
+fn live_payloads<'a>(
+    words: impl Iterator<Item = &'a Word>,
+    epoch: Epoch,
+) -> impl Iterator<Item = u64> {
+    let words = words.map(|word| Stamped(word.load()));
+    words.filter(move |word| word.is_live_in(epoch)).map(Stamped::payload)
 }

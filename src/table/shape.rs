@@ -1,65 +1,79 @@
-//! How a table is cut up, and the order in which a key visits its shards.
+//! How a table is cut into levels, and the order in which a key visits a level's shards.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use crate::lines::WORDS_PER_LINE;
 
-/// A shard is one cache line: its slots' tags, then their values. Under loom every part is a single
-/// slot, so that a few keys race, spill and overflow.
-pub(super) const SLOTS_PER_SHARD: usize =
-    if cfg!(ratewindow_loom) { 1 } else { WORDS_PER_LINE / 2 };
+/// The last level has fewer than half of its shards full at `max_keys`, so that a key misses all of
+/// these less than once in 10^14.
+const LAST_LEVEL_PROBES: usize = 44;
 
-/// A third of the last part's shards are full at `max_keys`, so that a key misses all of these
-/// about once in 10^15.
-pub(super) const LAST_PART_PROBES: usize = if cfg!(ratewindow_loom) { 1 } else { 32 };
+const MIN_LEVEL_SHARDS: usize = 256;
+pub(super) const MAX_LEVELS: usize = 16;
 
-/// 192 KiB, which is all that a limiter with few keys touches.
-const FIRST_PART_SHARDS: usize = 3_072;
-
-/// A run of shards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Part {
-    pub(super) start: usize,
-    pub(super) len: usize,
+/// How a table grows.
+#[derive(Clone, Copy)]
+pub(crate) struct Growth {
+    /// How many times larger each level is than the one before.
+    pub(crate) factor: usize,
+    /// How many full shards a key has to meet for the table to move up a level.
+    pub(crate) probes: usize,
 }
 
-impl Part {
+/// A run of lines that is a hash table of its own.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Level {
+    start: usize,
+    /// The lines that a hash can pick. One more follows, as the last one's neighbour.
+    picks: usize,
+    probes: usize,
+}
+
+impl Level {
+    pub(super) const fn lines(&self) -> Range<usize> {
+        self.start..self.start + self.picks + 1
+    }
+
+    /// The line that the high bits of `hash` pick.
     #[inline(always)]
-    pub(super) const fn end(self) -> usize {
-        self.start + self.len
+    pub(super) const fn pick(&self, hash: u64) -> usize {
+        self.start + ((hash as u128 * self.picks as u128) >> u64::BITS) as usize
     }
 
-    /// The place that the high bits of `hash` pick.
+    /// The key's own line, then its neighbour, which is cheap to reach, then lines all over the
+    /// level, so that full ones do not run together.
     #[inline(always)]
-    pub(super) const fn pick(self, hash: u64) -> usize {
-        self.start + ((hash as u128 * self.len as u128) >> u64::BITS) as usize
+    pub(super) fn probes(&self, mut hash: u64) -> impl Iterator<Item = usize> {
+        let home = self.pick(hash);
+        (0..self.probes).map(move |probe| {
+            if probe < 2 {
+                return home + probe;
+            }
+            hash = hash.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            self.pick(hash)
+        })
     }
 }
 
-/// The hash for a key's next probe. Keys that met in one shard part ways for the next.
-#[inline(always)]
-pub(super) const fn stir(hash: u64) -> u64 {
-    hash.wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
-
-/// Parts with 1.4 slots for each key in all, each about `growth` times the one before.
-pub(super) fn parts(max_keys: usize, growth: usize) -> Vec<Part> {
-    if cfg!(ratewindow_loom) {
-        return (0..max_keys).map(|start| Part { start, len: 1 }).collect();
+/// The levels from the smallest up, and the overflow counters after them.
+pub(super) fn lay_out(max_keys: usize, growth: Growth) -> (Vec<Level>, Level) {
+    // Under loom there are `max_keys` levels of one shard, so that few keys race, move and overflow.
+    let (mut picks, last_probes, probes) = match cfg!(ratewindow_loom) {
+        true => (alloc::vec![0; max_keys], 1, 1),
+        false => (alloc::vec![max_keys / 3 + 16], LAST_LEVEL_PROBES, growth.probes),
+    };
+    while picks[0] / growth.factor >= MIN_LEVEL_SHARDS {
+        picks.insert(0, picks[0] / growth.factor);
     }
-    let shards = (max_keys + max_keys / 5 * 2) / SLOTS_PER_SHARD + 16;
-    let mut parts = Vec::new();
-    let mut next = Part { start: 0, len: FIRST_PART_SHARDS };
-    // The last part takes all that spill, so it has to be the largest by a margin.
-    while (shards - next.start) / 3 >= next.len {
-        parts.push(next);
-        next = Part { start: next.end(), len: next.len.saturating_mul(growth) };
-    }
-    parts.push(Part { start: next.start, len: shards - next.start });
-    parts
-}
-
-/// Lines of overflow counters: one counter for every 16 keys.
-pub(super) const fn overflow_lines(max_keys: usize) -> usize {
-    max_keys.div_ceil(16 * WORDS_PER_LINE)
+    let mut start = 0;
+    let mut next = |picks, probes| {
+        let level = Level { start, picks, probes };
+        start = level.lines().end;
+        level
+    };
+    let mut levels: Vec<_> = picks.iter().map(|&picks| next(picks, probes)).collect();
+    levels[picks.len() - 1].probes = last_probes;
+    // One counter for every 16 keys.
+    (levels, next(max_keys / 16 / WORDS_PER_LINE, 1))
 }

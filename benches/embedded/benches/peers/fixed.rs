@@ -82,7 +82,13 @@ fn laps<K: Key>(
 }
 
 /// Keys that the limiter knows already.
-fn steady<K: Key>(criterion: &mut Criterion, work: &str, quota: Quota, keys: usize, orders: &[Order]) {
+fn steady<K: Key>(
+    criterion: &mut Criterion,
+    work: &str,
+    quota: Quota,
+    keys: usize,
+    orders: &[Order],
+) {
     let expected = if quota == ONE { 0.0 } else { 1.0 };
     let traffic: Vec<_> =
         orders.iter().map(|&order| LazyCell::new(move || requests::<K>(keys, order))).collect();
@@ -107,7 +113,9 @@ fn first_inserts<K: Key>(criterion: &mut Criterion, keys: usize) {
         let mut group = row(criterion, &title::<K>("insert", keys, Order::Cyclic, threads), keys);
         for_each_contender!(GENEROUS, keys, |name, make| group.bench_function(name, |bencher| {
             let requests = &*requests;
-            bencher.iter_custom(|passes| (0..passes).map(|_| pass(&make(), requests, threads).0).sum());
+            bencher.iter_custom(|passes| {
+                (0..passes).map(|_| pass(&make(), requests, threads).0).sum()
+            });
         }));
     }
 }
@@ -141,10 +149,11 @@ fn batches(criterion: &mut Criterion, keys: usize) {
     laps(&mut group, "ratewindow", (&requests, 1), 1.0, |laps, decisions| {
         let ours = &*ours;
         laps.run(decisions, |requests| {
-            let mut admitted = 0;
+            let (mut admitted, mut decisions) = (0, Vec::with_capacity(32));
             for batch in requests.chunks(32) {
                 let batch = batch.iter().map(|key| (key, Terms::new()));
-                ours.check_batch(batch, |decision| admitted += usize::from(consume(decision)));
+                ours.check_batch(batch, &mut decisions);
+                admitted += decisions.drain(..).filter(|&decision| consume(decision)).count();
             }
             admitted
         })

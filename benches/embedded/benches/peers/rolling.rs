@@ -53,7 +53,8 @@ fn admitted<C: Contender<u64>>(
     };
     let mut limiter = None;
     for threads in [1, 2] {
-        let mut group = row(criterion, &format!("rolling-admitted {keys} u64 shuffled t{threads}"), keys);
+        let mut group =
+            row(criterion, &format!("rolling-admitted {keys} u64 shuffled t{threads}"), keys);
         // A whole window at least, so that the cost of a rollover is in the mean.
         group.measurement_time(window.max(Duration::from_secs(1)));
         group.bench_function(name, |bencher| {

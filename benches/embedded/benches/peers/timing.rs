@@ -43,7 +43,11 @@ pub fn admitted<K>(limiter: &impl Contender<K>, requests: &[K]) -> usize {
 }
 
 /// Each request once, split between the threads.
-pub fn pass<K: Sync>(limiter: &impl Contender<K>, requests: &[K], threads: usize) -> (Duration, usize) {
+pub fn pass<K: Sync>(
+    limiter: &impl Contender<K>,
+    requests: &[K],
+    threads: usize,
+) -> (Duration, usize) {
     let share = requests.len() / threads;
     together(threads, |thread| admitted(limiter, &requests[thread * share..][..share]))
 }
@@ -57,7 +61,11 @@ pub struct Laps<'a, K> {
 
 impl<K: Sync> Laps<'_, K> {
     /// Makes `decisions` more, in all. Returns the wall time and the share that was admitted.
-    pub fn run(&mut self, decisions: usize, decide: impl Fn(&[K]) -> usize + Sync) -> (Duration, f64) {
+    pub fn run(
+        &mut self,
+        decisions: usize,
+        decide: impl Fn(&[K]) -> usize + Sync,
+    ) -> (Duration, f64) {
         let (len, share) = (self.requests.len(), decisions / self.threads);
         let (time, admitted) = together(self.threads, |thread| {
             let mut at = (self.done + thread * len / self.threads) % len;

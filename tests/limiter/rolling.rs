@@ -1,0 +1,87 @@
+//! The rolling window.
+
+use ratewindow::Quota;
+
+use crate::{ONE, ROLLING, Rig, headers, quota};
+
+#[test]
+fn a_burst_counts_for_one_whole_window() {
+    let rig = Rig::new(ROLLING);
+    assert_eq!(rig.passes("a", 60), 60);
+    assert!((1..600).all(|tenths| rig.at(f64::from(tenths) / 10.0).passes("a", 1) == 0));
+    assert_eq!((rig.at(59.999).passes("a", 1), rig.at(60.0).passes("a", 100)), (0, 60));
+}
+
+#[test]
+fn a_boundary_gives_no_second_budget() {
+    let rig = Rig::new(ROLLING);
+    let passes = [59.999, 60.0, 119.998, 119.999].map(|secs| rig.at(secs).passes("a", 100));
+    assert_eq!(passes, [60, 0, 0, 60]);
+}
+
+#[test]
+fn a_client_at_exactly_the_limit_is_never_refused() {
+    for (limit, step) in [(60, 1.0), (125, 0.48), (128, 0.469)] {
+        let rig = Rig::new(Quota::per_minute(limit).rolling());
+        assert!((0..1_000).all(|n| rig.at(0.337 + f64::from(n) * step).check("a").is_allowed()));
+        assert_eq!(rig.passes("a", 1), 0);
+    }
+}
+
+#[test]
+fn reset_is_when_remaining_next_rises() {
+    let rig = Rig::new(ROLLING);
+    assert_eq!(headers(rig.check("a")), (60, 59, 60, None));
+    assert_eq!(rig.at(30.0).passes("a", 59), 59);
+    assert_eq!(headers(rig.at(48.0).check("a")), (60, 0, 60, Some(12)));
+    assert_eq!(headers(rig.check_with("a", ONE.with_cost(2))), (60, 0, 90, Some(42)));
+    assert_eq!(headers(rig.check_with("a", ONE.with_cost(61))), (60, 0, 108, Some(60)));
+    assert_eq!(headers(rig.peek("b", ONE)), (60, 60, 108, None));
+    assert_eq!(headers(rig.at(60.0).check("a")), (60, 0, 90, None));
+    assert_eq!(rig.passes("a", 1), 0);
+}
+
+#[test]
+fn a_restart_or_a_reset_clears_the_history_of_both_windows() {
+    let rig = Rig::new(ROLLING);
+    rig.at(50.0).passes("a", 30);
+    rig.passes("b", 60);
+    rig.at(65.0).passes("a", 30);
+    assert_eq!(
+        headers(rig.at(70.0).check_with("a", ONE.with_limit(120, 1))),
+        (120, 119, 130, None)
+    );
+    for key in ["a", "b"] {
+        assert!(rig.reset(key, ONE));
+        assert_eq!(headers(rig.check(key)), (60, 59, 130, None));
+    }
+    assert_eq!(rig.at(121.0).passes("a", 100), 59);
+}
+
+#[test]
+fn an_ancient_window_does_not_pass_for_the_previous_one() {
+    for idle_windows in 2..6 {
+        let rig = Rig::new(ROLLING);
+        rig.at(59.0).passes("a", 60);
+        assert_eq!(rig.at(60.0 * f64::from(idle_windows)).passes("a", 100), 60);
+    }
+}
+
+#[test]
+fn a_large_limit_holds_back_less_than_a_sixtieth() {
+    let rig = Rig::new(quota(5, 60_000).rolling());
+    let own = ONE.with_limit(6_000, 1);
+    assert!((0..6_000).all(|n| rig.at(f64::from(n) / 100.0).check_with("a", own).is_allowed()));
+    for expired in 1..=6_000 {
+        let left = rig.at(60.0 + f64::from(expired - 1) / 100.0).peek("a", own).available();
+        assert!(left <= expired && expired - left < 100, "{left} left of {expired}");
+    }
+}
+
+#[test]
+fn a_long_window_is_never_generous_and_barely_late() {
+    let year = 366.0 * 86_400.0;
+    let rig = Rig::new(quota(1, 366 * 86_400_000).rolling());
+    let passes = [0.0, year - 0.001, year + year / 60_000.0].map(|at| rig.at(at).passes("a", 2));
+    assert_eq!(passes, [1, 0, 1]);
+}
