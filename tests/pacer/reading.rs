@@ -137,6 +137,11 @@ fn malformed_values_are_ignored() {
 }
 
 #[test]
+fn a_value_of_4_kib_is_still_read() {
+    assert_eq!(budget(&[("RateLimit-Remaining", &"0".repeat(4_096))]).1, Some(0));
+}
+
+#[test]
 fn huge_values_neither_wrap_nor_stop_the_client_for_good() {
     let microseconds = ("X-RateLimit-Reset", "1750000080000000");
     let remaining = ("X-RateLimit-Remaining", "4294967296");

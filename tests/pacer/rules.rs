@@ -334,6 +334,13 @@ fn a_wait_above_the_maximum_is_returned() {
 }
 
 #[test]
+fn the_maximum_wait_can_be_raised() {
+    let mut client = Client::new(Pacing::new().with_max_wait(secs(3_600)));
+    client.exchange(left(0, 3_600));
+    assert_eq!(client.sleep(), secs(3_600));
+}
+
+#[test]
 fn a_far_reset_is_not_returned_while_an_answer_may_still_make_room() {
     let mut client = Client::after(left(1, 3_600));
     let ticket = client.send();

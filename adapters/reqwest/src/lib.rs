@@ -10,3 +10,7 @@ pub use admit::admit;
 pub use error::WaitTooLong;
 pub use middleware::Paced;
 pub use ratewindow::pacer::Pacing;
+
+#[cfg(doctest)]
+#[doc = include_str!("../GUIDE.md")]
+struct Guide;

@@ -14,7 +14,7 @@ use scalar::When;
 
 const TOO_MANY_REQUESTS: u16 = 429;
 const LONGEST_VALUE: usize = 4_096;
-/// A reset further off is in some unit that we do not know. Believing it would stop a client for good.
+/// A reset further off is in an unknown unit. Believing it would stop a client for good.
 const FURTHEST_RESET: Duration = Duration::from_secs(367 * 24 * 3_600);
 
 /// The prefixes of the dialects that send limit, remaining and reset as three headers.
