@@ -12,6 +12,10 @@ use portable_atomic::Ordering::SeqCst;
 pub(crate) struct Word(AtomicU64);
 
 impl Word {
+    pub(crate) fn new(value: u64) -> Self {
+        Self(AtomicU64::new(value))
+    }
+
     #[inline(always)]
     pub(crate) fn load(&self) -> u64 {
         // loom weakens SeqCst accesses to AcqRel, but models SeqCst fences in full.

@@ -119,5 +119,5 @@ impl Decision {
 /// Rounds up, in half the instructions of `div_ceil`.
 #[inline]
 const fn whole_secs(millis: u64) -> u64 {
-    millis.saturating_add(999) / 1_000
+    if millis == 0 { 0 } else { (millis - 1) / 1_000 + 1 }
 }

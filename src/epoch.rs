@@ -1,5 +1,7 @@
 //! Epochs, and the words that carry one.
 
+/// Set in every epoch, so that a word that was never written belongs to none.
+const WRITTEN: u32 = 1 << 26;
 const EPOCH_MASK: u32 = (1 << 27) - 1;
 const MOVED: u32 = 1 << 27;
 const PAYLOAD_SHIFT: u32 = 28;
@@ -9,6 +11,8 @@ const PAYLOAD_SHIFT: u32 = 28;
 pub(crate) struct Epoch(u32);
 
 impl Epoch {
+    pub(crate) const FIRST: Self = Self(WRITTEN);
+
     #[inline(always)]
     pub(crate) const fn number(self) -> u32 {
         self.0
@@ -16,11 +20,11 @@ impl Epoch {
 
     #[inline]
     pub(crate) const fn offset(self, rollovers: i32) -> Self {
-        Self(self.0.wrapping_add_signed(rollovers) & EPOCH_MASK)
+        Self(self.0.wrapping_add_signed(rollovers) & EPOCH_MASK | WRITTEN)
     }
 
     pub(crate) const fn since(self, earlier: Self) -> u32 {
-        self.0.wrapping_sub(earlier.0) & EPOCH_MASK
+        self.0.wrapping_sub(earlier.0) % WRITTEN
     }
 }
 
@@ -83,13 +87,14 @@ mod tests {
 
     #[test]
     fn epochs_wrap_without_touching_the_rest_of_the_word() {
-        let last = Epoch(0).offset(-1);
+        let last = Epoch::FIRST.offset(-1);
         assert_eq!(last.number(), (1 << 27) - 1);
-        assert_eq!(last.offset(2), Epoch(1));
-        assert_eq!(Epoch(1).since(last), 2);
+        assert_eq!(last.offset(1), Epoch::FIRST);
+        assert_eq!(last.offset(2).since(last), 2);
         let word = Stamped::new(last, (1 << 36) - 3).plus(1);
         assert_eq!(word.payload_in(last), Some((1 << 36) - 2));
-        assert_eq!(word.payload_in(Epoch(0)), None);
+        assert_eq!(word.payload_in(Epoch::FIRST), None);
+        assert_eq!(Stamped(0).payload_in(Epoch::FIRST), None);
         assert!(word.is_live_in(last) && !word.moved().is_live_in(last));
         assert_eq!(word.moved().payload_in(last), word.payload_in(last));
     }

@@ -21,7 +21,8 @@ pub(crate) struct Timeline {
 
 impl Timeline {
     pub(crate) fn new(clock: Source, window: u64) -> Self {
-        Self { clock, window, period: Word::default(), latest: CachePadded::default() }
+        let period = Word::new(Stamped::new(Epoch::FIRST, 0).0);
+        Self { clock, window, period, latest: CachePadded::default() }
     }
 
     #[inline]

@@ -37,10 +37,9 @@ fn slice(lines: &[Line], turn: usize) -> impl Iterator<Item = &Line> {
 }
 
 fn scrub_word(word: &Word, moment: Moment<'_>) -> Result<(), Stale> {
-    moment.update(word, |seen| {
-        let epoch = Stamped(seen).epoch();
-        // The epoch stays, so that a swap prepared before the word's first use still fails.
-        if moment.epoch().since(epoch) >= OLD { Stamped::new(epoch, 0).0 } else { seen }
-    })?;
+    // Not zero, so that a swap prepared before the word's first use still fails.
+    let empty = Stamped::new(moment.epoch().offset(-2), 0);
+    let is_old = |seen| seen != 0 && moment.epoch().since(Stamped(seen).epoch()) >= OLD;
+    moment.update(word, |seen| if is_old(seen) { empty.0 } else { seen })?;
     Ok(())
 }

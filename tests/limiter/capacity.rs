@@ -62,6 +62,17 @@ fn a_count_moves_with_its_key_as_the_table_grows() {
 }
 
 #[test]
+fn growth_loses_no_count_in_the_first_window_of_1970() {
+    for quota in both(FIXED) {
+        let rig = Rig::sized(quota, 9_300);
+        rig.clock.set_unix_millis(0);
+        rig.passes("a", 60);
+        rig.flood(0..5_000);
+        assert_eq!(rig.passes("a", 1), 0);
+    }
+}
+
+#[test]
 fn a_flood_does_not_lock_newcomers_out() {
     for (quota, max_keys) in [(FIXED, 1_024), (FIXED, 20_000), (ROLLING, 1_024)] {
         let keys = 4 * max_keys;

@@ -105,7 +105,7 @@ fn no_count_comes_back_when_the_epoch_wraps() {
     for quota in both(quota(60, 100)) {
         let rig = Rig::sized(quota, 1);
         let first = rig.flood(0..500);
-        for _ in 0..1 << 26 {
+        for _ in 0..1 << 25 {
             rig.clock.advance(Duration::from_millis(200));
             assert!(rig.peek(&0u64, ONE).is_allowed());
         }
