@@ -1,0 +1,85 @@
+//! What a limiter asks of the allocator.
+
+#![allow(unsafe_code, reason = "an allocator is an unsafe trait")]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::time::Duration;
+
+use ratewindow::{ConfigError, Limiter, ManualClock, Quota, Terms};
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+    static BYTES_HELD: Cell<isize> = const { Cell::new(0) };
+}
+
+/// Counts each thread's allocations, and refuses any over 1 GiB.
+struct Counting;
+
+// SAFETY: every block comes from `System` and goes back to it.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if layout.size() > 1 << 30 {
+            return std::ptr::null_mut();
+        }
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        BYTES_HELD.set(BYTES_HELD.get() + layout.size() as isize);
+        // SAFETY: the caller's promises about `layout` are the ones that `System` needs.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        BYTES_HELD.set(BYTES_HELD.get() - layout.size() as isize);
+        // SAFETY: the block came from `System` with this layout.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+const QUOTAS: [Quota; 2] = [Quota::per_second(3), Quota::per_second(3).rolling()];
+
+#[test]
+fn no_operation_allocates_through_growth_overflow_and_rollover() {
+    for quota in QUOTAS {
+        let (clock, one) = (ManualClock::at_unix_millis(0), Terms::new());
+        let at_first = ALLOCATIONS.get();
+        let manual = Limiter::builder(quota).max_keys(9_300).clock(clock.clone()).build().unwrap();
+        let system = Limiter::builder(quota).max_keys(100).build().unwrap();
+        let mut decisions = Vec::with_capacity(2);
+        let built = ALLOCATIONS.get();
+        assert!(built > at_first, "the allocator is not counting");
+        for key in 0..20_000 {
+            let _ = (manual.check(&key), system.check("a key"), manual.peek(&key, one));
+            manual.refund(manual.check_refundable(&key, one).1);
+            let _ = Limiter::check_all([manual.claim(&key, one), system.claim(&key, one)]);
+            manual.reset(&key, one);
+            decisions.clear();
+            manual.check_batch([(key, one), (key / 2, one)], &mut decisions);
+        }
+        assert!(manual.stats().overflowed);
+        clock.advance(Duration::from_secs(1));
+        assert!(manual.check(&0).is_allowed());
+        assert_eq!(ALLOCATIONS.get(), built);
+    }
+}
+
+#[test]
+fn a_size_that_cannot_be_had_is_an_error() {
+    for quota in QUOTAS {
+        let error = Limiter::builder(quota).max_keys(1 << 30).build().unwrap_err();
+        assert_eq!(error, ConfigError::OutOfMemory(1 << 30));
+        assert!(error.to_string().contains("max_keys of 1073741824"));
+    }
+}
+
+#[test]
+fn dropping_a_limiter_frees_all_of_it() {
+    for quota in QUOTAS {
+        let build = || Limiter::builder(quota).max_keys(1_000).seed([0; 32]).build().unwrap();
+        let before = BYTES_HELD.get();
+        drop(build());
+        assert_eq!(BYTES_HELD.get(), before);
+    }
+}
