@@ -1,0 +1,79 @@
+//! Which count a call is about, and its name on the server.
+//!
+//! Names are a promise to users: a change to them needs a new `FORMAT`.
+
+use std::cell::Cell;
+
+use ratewindow::store::Key;
+use ratewindow::{Quota, Terms};
+use sha2::{Digest, Sha256};
+
+use crate::Error;
+
+const FORMAT: &str = "rw1";
+const MAX_NAMESPACE_BYTES: usize = 64;
+const MAX_KEPT_BUFFER_BYTES: usize = 16 * 1024;
+
+/// One key at one limit and revision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Counter {
+    pub(crate) digest: u128,
+    pub(crate) limit: u32,
+    revision: u64,
+}
+
+impl Counter {
+    /// What start-up writes to, to prove that it can. No key has this digest.
+    pub(crate) const PROBE: Self = Self { digest: 0, limit: 1, revision: 0 };
+
+    pub(crate) fn of<K: Key + ?Sized>(key: &K, terms: Terms, quota: Quota) -> Self {
+        thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+        let mut bytes = BUFFER.take();
+        key.encode(&mut bytes);
+        let hash: [u8; 32] = Sha256::digest(&bytes).into();
+        // The key may be a credential, which should not linger in the buffer.
+        bytes.fill(0);
+        bytes.clear();
+        bytes.shrink_to(MAX_KEPT_BUFFER_BYTES);
+        BUFFER.set(bytes);
+        Self {
+            digest: u128::from_be_bytes(std::array::from_fn(|at| hash[at])),
+            limit: terms.limit_under(quota),
+            revision: terms.revision(),
+        }
+    }
+
+    pub(crate) fn terms(self, cost: u32) -> Terms {
+        Terms::new().with_limit(self.limit, self.revision).with_cost(cost)
+    }
+}
+
+/// Writes `rw1:<namespace>:<f or r><window in ms>:<digest>:<limit>:<revision>`.
+pub(crate) struct Names {
+    prefix: String,
+}
+
+impl Names {
+    pub(crate) fn new(namespace: &str, quota: Quota) -> Result<Self, Error> {
+        // Braces would choose the cluster slot, and glob characters would upset SCAN and ACL rules.
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte);
+        if !(1..=MAX_NAMESPACE_BYTES).contains(&namespace.len()) || !namespace.bytes().all(is_plain)
+        {
+            return Err(Error::Namespace(namespace.to_owned()));
+        }
+        let kind = if quota.is_rolling() { 'r' } else { 'f' };
+        Ok(Self { prefix: format!("{FORMAT}:{namespace}:{kind}{}:", quota.window().as_millis()) })
+    }
+
+    /// Replaces the contents of `name`.
+    pub(crate) fn write(&self, counter: Counter, name: &mut Vec<u8>) {
+        name.clear();
+        name.extend_from_slice(self.prefix.as_bytes());
+        let nibbles = counter.digest.to_be_bytes().map(|byte| [byte >> 4, byte & 15]);
+        name.extend(nibbles.as_flattened().iter().map(|&at| b"0123456789abcdef"[usize::from(at)]));
+        for number in [counter.limit.into(), counter.revision] {
+            name.push(b':');
+            name.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+        }
+    }
+}

@@ -1,0 +1,52 @@
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use ratewindow::Decision;
+
+use crate::Error;
+
+/// What a limiter tells its [observer](crate::Builder::observer). No event holds a key or password.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// A server failed, so this process now decides for that server's keys.
+    #[non_exhaustive]
+    OutageBegan {
+        /// The server's address.
+        server: &'a str,
+        /// The first failure.
+        error: &'a Error,
+    },
+    /// The server has answered a call again, or its keys have moved to other nodes.
+    #[non_exhaustive]
+    OutageEnded {
+        /// The server's address.
+        server: &'a str,
+    },
+    /// This process made a decision without the server. There is one event for each.
+    FellBack(Decision),
+}
+
+impl fmt::Display for Event<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OutageBegan { error, .. } => write!(f, "outage began: {error}"),
+            Self::OutageEnded { server } => write!(f, "outage ended: Redis at {server}"),
+            Self::FellBack(decision) if decision.is_allowed() => {
+                f.write_str("allowed without Redis")
+            }
+            Self::FellBack(_) => f.write_str("refused without Redis"),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Observer(pub(crate) Arc<dyn Fn(Event<'_>) + Send + Sync>);
+
+impl Observer {
+    pub(crate) fn tell(&self, event: Event<'_>) {
+        // A panic here would end the task that reconnects, and make the outage last for ever.
+        let _ = catch_unwind(AssertUnwindSafe(|| (self.0)(event)));
+    }
+}

@@ -1,0 +1,193 @@
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use ratewindow::store::{Answer, Key, Store};
+use ratewindow::{Decision, Quota, Terms};
+use tokio::sync::oneshot;
+
+use crate::call::{Call, Charge, Operation, Reply};
+use crate::counter::Counter;
+use crate::local::Local;
+use crate::server::Router;
+use crate::{Builder, Error};
+
+/// Counts requests on Redis or Valkey, exactly, for any number of processes.
+///
+/// Limiters with the same server, namespace and window share their counts. Clones also share their
+/// connections. It is a [`Store`], so a policy takes it in place of the embedded limiter.
+///
+/// No call fails or hangs: without the server, the [`Fallback`](crate::Fallback) decides. A check
+/// that is cancelled may still be counted.
+#[derive(Clone)]
+pub struct RedisLimiter {
+    router: Arc<Router>,
+}
+
+/// The right to take back what one decision spent, from [`RedisLimiter::check_refundable`].
+///
+/// It cannot be cloned, so nothing is refunded twice. Drop it to leave the cost spent.
+pub struct Receipt {
+    issuer: Weak<Router>,
+    spent: Option<Spent>,
+}
+
+enum Spent {
+    OnServer(Counter, Charge),
+    Locally(ratewindow::Receipt),
+}
+
+impl RedisLimiter {
+    /// Connects with the default settings. See [`builder`](Self::builder) for the arguments.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Builder::connect`].
+    pub async fn connect(url: &str, namespace: &str, quota: Quota) -> Result<Self, Error> {
+        Self::builder(url, namespace, quota).connect().await
+    }
+
+    /// Starts a limiter with another time-out, fallback, observer or certificates.
+    ///
+    /// `url` is `redis://[user:password@]host[:port][/db]`, or `rediss://` for TLS, and names a
+    /// single server or any node of a cluster. `namespace` keeps these counts apart from those of
+    /// other limiters: 1 to 64 ASCII letters, digits, `-`, `_`, `.` or `:`.
+    pub fn builder(url: &str, namespace: &str, quota: Quota) -> Builder {
+        Builder::new(url, namespace, quota)
+    }
+
+    pub(crate) fn new(router: Arc<Router>) -> Self {
+        Self { router }
+    }
+
+    /// The quota that it was built with.
+    pub fn quota(&self) -> Quota {
+        self.local().quota
+    }
+
+    /// Spends one unit of `key`'s budget, if there is one left.
+    pub async fn check<K: Key + ?Sized>(&self, key: &K) -> Decision {
+        self.check_with(key, Terms::new()).await
+    }
+
+    /// As [`check`](Self::check), with another cost or the key's own limit.
+    pub async fn check_with<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Decision {
+        self.charge(self.counter(key, terms), terms.cost()).await.0
+    }
+
+    /// As [`check_with`](Self::check_with), with a receipt for [`refund`](Self::refund).
+    pub async fn check_refundable<K: Key + ?Sized>(
+        &self,
+        key: &K,
+        terms: Terms,
+    ) -> (Decision, Receipt) {
+        let (decision, spent) = self.charge(self.counter(key, terms), terms.cost()).await;
+        (decision, Receipt { issuer: Arc::downgrade(&self.router), spent })
+    }
+
+    /// Says whether a check would pass, and what is left before it. It writes nothing.
+    pub async fn peek<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Decision {
+        let (counter, cost) = (self.counter(key, terms), terms.cost());
+        match self.ask(counter, Operation::Peek { cost }).await {
+            Some(reply) => reply.tally().peek(self.quota(), terms),
+            None => self.local().peek(counter, cost),
+        }
+    }
+
+    /// Gives back what the receipt's decision spent, and says whether it is known to have.
+    ///
+    /// It declines if nothing was spent, if the window has ended or the key was reset since, if the
+    /// receipt is another limiter's, and always on a rolling window. It is `false` too if the server
+    /// does not answer. What was spent locally during an outage goes back to the local count.
+    pub async fn refund(&self, receipt: Receipt) -> bool {
+        if receipt.issuer.as_ptr() != Arc::as_ptr(&self.router) || self.quota().is_rolling() {
+            return false;
+        }
+        match receipt.spent {
+            Some(Spent::OnServer(counter, charge)) => {
+                let reply = self.ask(counter, Operation::Refund(charge)).await;
+                reply.is_some_and(|reply| reply.count_after < reply.count_before)
+            }
+            Some(Spent::Locally(receipt)) => self.local().refund(receipt),
+            None => false,
+        }
+    }
+
+    /// Gives `key` its whole budget back, at the limit and revision of `terms`.
+    ///
+    /// Other processes may go on refusing the key for up to a second. Returns `false` if the server
+    /// did not answer, in which case only this process is sure to have reset it.
+    pub async fn reset<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> bool {
+        let counter = self.counter(key, terms);
+        let answered = self.ask(counter, Operation::Reset).await.is_some();
+        if !answered {
+            self.local().reset(counter);
+        }
+        answered
+    }
+
+    fn local(&self) -> &Local {
+        &self.router.shared.local
+    }
+
+    fn counter<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Counter {
+        Counter::of(key, terms, self.quota())
+    }
+
+    fn send(&self, counter: Counter, operation: Operation) -> Option<oneshot::Receiver<Reply>> {
+        let (call, reply) = Call::new(counter, operation);
+        self.router.send(call).then_some(reply)
+    }
+
+    async fn ask(&self, counter: Counter, operation: Operation) -> Option<Reply> {
+        self.send(counter, operation)?.await.ok()
+    }
+
+    async fn charge(&self, counter: Counter, cost: u32) -> (Decision, Option<Spent>) {
+        match self.local().known_refusal(counter, cost) {
+            Some(refusal) => (refusal, None),
+            None => {
+                self.conclude(counter, cost, self.ask(counter, Operation::Check { cost }).await)
+            }
+        }
+    }
+
+    fn conclude(
+        &self,
+        counter: Counter,
+        cost: u32,
+        reply: Option<Reply>,
+    ) -> (Decision, Option<Spent>) {
+        let Some(reply) = reply else {
+            let (decision, receipt) = self.local().check(counter, cost);
+            return (decision, receipt.map(Spent::Locally));
+        };
+        let spent = reply.charge().map(|charge| Spent::OnServer(counter, charge));
+        (reply.tally().check(self.quota(), counter.terms(cost)), spent)
+    }
+}
+
+impl Store for RedisLimiter {
+    fn decide<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Answer {
+        let (counter, cost) = (self.counter(key, terms), terms.cost());
+        if let Some(refusal) = self.local().known_refusal(counter, cost) {
+            return Answer::Ready(refusal);
+        }
+        let Some(reply) = self.send(counter, Operation::Check { cost }) else {
+            return Answer::Ready(self.conclude(counter, cost, None).0);
+        };
+        let this = self.clone();
+        Answer::Pending(Box::pin(async move { this.conclude(counter, cost, reply.await.ok()).0 }))
+    }
+}
+
+impl fmt::Debug for RedisLimiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RedisLimiter").field("quota", &self.quota()).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Receipt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Receipt").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,146 @@
+//! What this process knows of the server's counts, and how it decides without the server.
+
+mod clock;
+mod exhausted;
+
+use ratewindow::{Clock, Decision, Limiter, Quota, Receipt, Tally};
+
+pub(crate) use self::clock::ServerClock;
+use self::exhausted::Exhausted;
+use crate::call::{Operation, Reply};
+use crate::counter::Counter;
+use crate::event::Observer;
+use crate::{Error, Event};
+
+/// How a process decides while the server is down or slow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fallback {
+    /// An embedded limiter goes on from the last Remaining that this process saw for each key.
+    #[default]
+    LimitLocally,
+    /// Every request passes, unless its cost can never fit.
+    AdmitAll,
+    /// Every request that costs anything is refused, with a Retry-After of one second.
+    RefuseAll,
+}
+
+enum StandIn {
+    Limiter(Box<Limiter>),
+    AdmitAll,
+    RefuseAll,
+}
+
+pub(crate) struct Local {
+    pub(crate) quota: Quota,
+    pub(crate) clock: ServerClock,
+    pub(crate) observer: Observer,
+    exhausted: Exhausted,
+    stand_in: StandIn,
+}
+
+impl Local {
+    pub(crate) fn new(
+        embedded: ratewindow::Builder,
+        quota: Quota,
+        fallback: Fallback,
+        clock: ServerClock,
+        observer: Observer,
+    ) -> Result<Self, Error> {
+        let stand_in = match fallback {
+            Fallback::LimitLocally => {
+                let limiter = embedded.clock(clock.clone()).build().map_err(Error::Fallback)?;
+                StandIn::Limiter(Box::new(limiter))
+            }
+            Fallback::AdmitAll => StandIn::AdmitAll,
+            Fallback::RefuseAll => StandIn::RefuseAll,
+        };
+        Ok(Self { quota, clock, observer, exhausted: Exhausted::new(), stand_in })
+    }
+
+    /// Whether every refusal of `cost` by an empty counter has the same reset.
+    fn shares_refusals(&self, counter: Counter, cost: u32) -> bool {
+        if self.quota.is_rolling() { cost == 1 && counter.limit > 0 } else { cost > 0 }
+    }
+
+    /// The refusal of a counter that is known to be empty.
+    pub(crate) fn known_refusal(&self, counter: Counter, cost: u32) -> Option<Decision> {
+        if !self.shares_refusals(counter, cost) {
+            return None;
+        }
+        let tally = self.exhausted.recall(counter, || self.clock.unix_millis())?;
+        Some(tally.check(self.quota, counter.terms(cost)))
+    }
+
+    /// Takes note of the latest reply about a counter.
+    pub(crate) fn learn(&self, counter: Counter, operation: Operation, reply: Reply) {
+        if reply.count_before.min(reply.count_after) < counter.limit {
+            self.exhausted.forget(counter);
+        } else if matches!(operation, Operation::Check { cost } if self.shares_refusals(counter, cost))
+        {
+            self.exhausted.remember(counter, reply);
+        }
+        if let StandIn::Limiter(limiter) = &self.stand_in
+            && (self.quota.is_rolling() || self.clock.unix_millis() < reply.reset)
+        {
+            set_count(limiter, counter, reply.count_after);
+        }
+    }
+
+    /// Decides a check without the server.
+    pub(crate) fn check(&self, counter: Counter, cost: u32) -> (Decision, Option<Receipt>) {
+        let terms = counter.terms(cost);
+        let (decision, receipt) = match &self.stand_in {
+            StandIn::Limiter(limiter) => {
+                let (decision, receipt) = limiter.check_refundable(&counter.digest, terms);
+                (decision, Some(receipt))
+            }
+            _ => (self.blanket_tally(counter).check(self.quota, terms), None),
+        };
+        self.observer.tell(Event::FellBack(decision));
+        (decision, receipt)
+    }
+
+    /// Decides a peek without the server.
+    pub(crate) fn peek(&self, counter: Counter, cost: u32) -> Decision {
+        let decision = match &self.stand_in {
+            StandIn::Limiter(limiter) => limiter.peek(&counter.digest, counter.terms(cost)),
+            _ => self.blanket_tally(counter).peek(self.quota, counter.terms(cost)),
+        };
+        self.observer.tell(Event::FellBack(decision));
+        decision
+    }
+
+    pub(crate) fn refund(&self, receipt: Receipt) -> bool {
+        matches!(&self.stand_in, StandIn::Limiter(limiter) if limiter.refund(receipt))
+    }
+
+    pub(crate) fn reset(&self, counter: Counter) {
+        self.exhausted.forget(counter);
+        if let StandIn::Limiter(limiter) = &self.stand_in {
+            limiter.reset(&counter.digest, counter.terms(0));
+        }
+    }
+
+    /// An empty or a full count, for the fallbacks that keep none.
+    fn blanket_tally(&self, counter: Counter) -> Tally {
+        let (now, window) = (self.clock.unix_millis(), self.quota.window().as_millis() as u64);
+        match self.stand_in {
+            StandIn::RefuseAll => Tally::new(counter.limit.into(), now, now + 1_000),
+            _ if self.quota.is_rolling() => Tally::new(0, now, now + window),
+            _ => Tally::new(0, now, now - now % window + window),
+        }
+    }
+}
+
+/// Makes the embedded limiter's count that of the server, so that it is ready to take over.
+fn set_count(limiter: &Limiter, counter: Counter, count: u32) {
+    let (key, free) = (&counter.digest, counter.terms(0));
+    let mut held = counter.limit - limiter.peek(key, free).available();
+    if held > count && limiter.reset(key, free) {
+        held = 0;
+    }
+    if held < count {
+        let _ = limiter.check_with(key, counter.terms(count - held));
+    }
+}

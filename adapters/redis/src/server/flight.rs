@@ -1,0 +1,126 @@
+//! Calls that travel together, and what becomes of each.
+
+use std::iter;
+
+use redis::{Pipeline, RedisError, ServerErrorKind, Value};
+use tokio::time::Instant;
+
+use super::{Endpoint, Router, Shared};
+use crate::call::Call;
+use crate::{Error, script};
+
+/// A server does nothing else during a run of the script. This keeps one well under a millisecond.
+const MAX_CALLS_IN_A_RUN: usize = 128;
+const MAX_DETOURS: u8 = 5;
+
+/// One pipeline of runs of the script.
+pub(super) struct Flight {
+    calls: Vec<Call>,
+    /// How many of the calls each run has.
+    runs: Vec<usize>,
+    sent: Instant,
+    /// When its oldest call was made.
+    pub(super) waiting_since: Instant,
+}
+
+impl Flight {
+    pub(super) fn board(
+        mut calls: Vec<Call>,
+        shared: &Shared,
+        clustered: bool,
+    ) -> (Self, Pipeline) {
+        let sent = Instant::now();
+        let waiting_since = calls.iter().map(|call| call.made).min().unwrap_or(sent);
+        // The sort is stable, so the calls on one counter keep their order.
+        calls.sort_by_key(|call| call.counter);
+        // In a cluster, a run may touch only one slot.
+        let together =
+            |a: &Call, b: &Call| !clustered || (a.counter, a.asking) == (b.counter, b.asking);
+        let (mut pipeline, mut runs) = (Pipeline::new(), Vec::new());
+        for run in calls.chunk_by(together).flat_map(|calls| calls.chunks(MAX_CALLS_IN_A_RUN)) {
+            if run[0].asking {
+                pipeline.cmd("ASKING");
+            }
+            pipeline.add_command(shared.script.command(run));
+            runs.push(run.len());
+        }
+        (Self { calls, runs, sent, waiting_since }, pipeline)
+    }
+
+    /// Answers the callers, and sends again what the server turned away.
+    ///
+    /// A run that failed may have charged some of its calls, so those fall back.
+    pub(super) fn land(
+        self,
+        results: Vec<Value>,
+        shared: &Shared,
+        router: &Router,
+        from: &Endpoint,
+    ) -> Result<(), Error> {
+        let (mut calls, mut results) = (self.calls.into_iter(), results.into_iter());
+        let mut outcome = Ok(());
+        for len in self.runs {
+            let asked = calls.as_slice()[0].asking;
+            let mut run = calls.by_ref().take(len);
+            let landed = match results.nth(asked.into()).unwrap_or(Value::Nil) {
+                Value::ServerError(error) => send_again(&mut run, &error.into(), router, from),
+                result => answer(&mut run, len, &result, self.sent, shared)
+                    .ok_or_else(|| Error::server(from.address(), "the script's reply is garbled")),
+            };
+            run.for_each(drop);
+            outcome = outcome.and(landed);
+        }
+        outcome
+    }
+}
+
+fn answer(
+    calls: impl Iterator<Item = Call>,
+    len: usize,
+    result: &Value,
+    sent: Instant,
+    shared: &Shared,
+) -> Option<()> {
+    let (now, replies) = script::read(result, len)?;
+    shared.local.clock.follow(now, sent);
+    let mut answers = iter::zip(calls, replies).peekable();
+    while let Some((call, reply)) = answers.next() {
+        // Only a counter's last reply matters, except that a count given back shows at once.
+        let is_last = answers.peek().is_none_or(|(next, _)| next.counter != call.counter);
+        if is_last || reply.count_after < reply.count_before {
+            shared.local.learn(call.counter, call.operation, reply);
+        }
+        let _caller_may_be_gone = call.caller.send(reply);
+    }
+    Some(())
+}
+
+fn send_again(
+    calls: impl Iterator<Item = Call>,
+    error: &RedisError,
+    router: &Router,
+    from: &Endpoint,
+) -> Result<(), Error> {
+    let redis::ErrorKind::Server(kind) = error.kind() else {
+        return Err(Error::from_redis(from.address(), error));
+    };
+    let target =
+        error.redirect_node().filter(|_| router.is_clustered()).and_then(|(node, slot)| {
+            let (host, port) = node.rsplit_once(':')?;
+            Some((from.sibling(host, port.parse().ok()?), slot))
+        });
+    let lane = match (kind, &target) {
+        (ServerErrorKind::NoScript, _) => router.lane_to(from),
+        (ServerErrorKind::Ask, Some((node, _))) => router.lane_to(node),
+        (ServerErrorKind::Moved, Some((node, slot))) => router.move_slot(*slot, node),
+        _ => return Err(Error::from_redis(from.address(), error)),
+    };
+    for call in calls.filter(|call| call.detours < MAX_DETOURS) {
+        let asking = match kind {
+            ServerErrorKind::NoScript => call.asking,
+            _ => kind == ServerErrorKind::Ask,
+        };
+        lane.send(Call { detours: call.detours + 1, asking, ..call });
+    }
+    Ok(())
+}

@@ -1,0 +1,221 @@
+//! The queue, the connection and the outages of one server.
+
+use std::collections::VecDeque;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesOrdered;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::dial::Connection;
+use super::flight::Flight;
+use super::{Endpoint, Router, Shared};
+use crate::call::Call;
+use crate::{Error, Event, script};
+
+const MAX_QUEUED: usize = 16_384;
+/// Enough to keep both ends busy. While all are out, calls gather for the next.
+const MAX_FLIGHTS: usize = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// The handle to a server's task, which ends when this is dropped.
+pub(super) struct Lane {
+    queue: mpsc::Sender<Call>,
+    is_open: Arc<AtomicBool>,
+}
+
+impl Lane {
+    pub(super) fn spawn(
+        endpoint: Endpoint,
+        connection: Option<Connection>,
+        shared: Arc<Shared>,
+        router: Weak<Router>,
+    ) -> Self {
+        let (queue, calls) = mpsc::channel(MAX_QUEUED);
+        let is_open = Arc::new(AtomicBool::new(true));
+        let lane = Self { queue, is_open: Arc::clone(&is_open) };
+        let task = Task { endpoint, shared, router, calls, is_open, outage: None };
+        tokio::spawn(task.run(connection));
+        lane
+    }
+
+    /// Queues the call and returns `true`, unless the server is down or the queue is full.
+    pub(super) fn send(&self, call: Call) -> bool {
+        self.is_open.load(Relaxed) && self.queue.try_send(call).is_ok()
+    }
+}
+
+struct Task {
+    endpoint: Endpoint,
+    shared: Arc<Shared>,
+    router: Weak<Router>,
+    calls: mpsc::Receiver<Call>,
+    is_open: Arc<AtomicBool>,
+    /// During an outage, the pause before the next attempt.
+    outage: Option<Duration>,
+}
+
+enum Stop {
+    /// Nobody can send calls any more.
+    Retired,
+    /// The server closed a connection with no call on it, as its idle time-out does.
+    HungUp,
+    Failed(Error),
+}
+
+impl Task {
+    async fn run(mut self, mut connection: Option<Connection>) {
+        loop {
+            let connected = match connection.take() {
+                Some(connection) => Ok(connection),
+                // Calls are waiting for this one.
+                None => self.endpoint.within(self.shared.timeout, self.endpoint.connect()).await,
+            };
+            let stop = match connected {
+                Ok(connection) => self.serve(connection).await,
+                Err(error) => Stop::Failed(error),
+            };
+            match stop {
+                Stop::Retired => break,
+                Stop::HungUp => {}
+                Stop::Failed(error) => match self.recover(&error).await {
+                    Some(recovered) => connection = Some(recovered),
+                    None => break,
+                },
+            }
+        }
+        if self.router.strong_count() > 0 {
+            self.end_outage();
+        }
+    }
+
+    async fn serve(&mut self, connection: Connection) -> Stop {
+        let (opened, half_timeout) = (Instant::now(), self.shared.timeout / 2);
+        let Some(clustered) = self.router.upgrade().map(|router| router.is_clustered()) else {
+            return Stop::Retired;
+        };
+        let (mut flights, mut results) = (VecDeque::<Flight>::new(), FuturesOrdered::new());
+        // The time-out runs in two halves, and the second starts only when this task sees the first
+        // end. So a stall of this process, however long, is not taken for one of the server.
+        let (mut timer, mut in_second_half) = (pin!(sleep_until(opened)), false);
+        let (mut closed, mut is_retired) = (pin!(connection.closed.notified()), false);
+        while !(is_retired && flights.is_empty()) {
+            let mut calls = Vec::new();
+            let has_room = !is_retired && flights.len() < MAX_FLIGHTS;
+            tokio::select! {
+                biased;
+                Some(result) = results.next() => {
+                    if let Err(stop) = self.land(flights.pop_front(), result) {
+                        return stop;
+                    }
+                    in_second_half = false;
+                    if let Some(next) = flights.front() {
+                        timer.as_mut().reset(next.waiting_since + half_timeout);
+                    }
+                }
+                () = &mut timer, if !flights.is_empty() => {
+                    if in_second_half {
+                        return Stop::Failed(self.endpoint.too_slow(self.shared.timeout));
+                    }
+                    in_second_half = true;
+                    timer.as_mut().reset(Instant::now() + half_timeout);
+                }
+                () = &mut closed, if flights.is_empty() => {
+                    // Reconnecting at once to a server that hangs up at once would spin.
+                    if opened.elapsed() >= FIRST_PAUSE {
+                        return Stop::HungUp;
+                    }
+                    return Stop::Failed(Error::server(&connection.address, "it hung up"));
+                }
+                received = self.calls.recv_many(&mut calls, MAX_QUEUED), if has_room => {
+                    is_retired = received == 0;
+                    if is_retired {
+                        continue;
+                    }
+                    let (flight, pipeline) = Flight::board(calls, &self.shared, clustered);
+                    if flights.is_empty() {
+                        timer.as_mut().reset(flight.waiting_since + half_timeout);
+                    }
+                    flights.push_back(flight);
+                    let mut commands = connection.commands.clone();
+                    results.push_back(async move {
+                        commands.send_packed_commands(&pipeline, 0, pipeline.len()).await
+                    });
+                }
+            }
+        }
+        Stop::Retired
+    }
+
+    fn land(
+        &mut self,
+        flight: Option<Flight>,
+        results: redis::RedisResult<Vec<redis::Value>>,
+    ) -> Result<(), Stop> {
+        let (flight, router) = flight.zip(self.router.upgrade()).ok_or(Stop::Retired)?;
+        results
+            .map_err(|error| Error::from_redis(self.endpoint.address(), &error))
+            .and_then(|results| flight.land(results, &self.shared, &router, &self.endpoint))
+            .map_err(Stop::Failed)?;
+        self.end_outage();
+        Ok(())
+    }
+
+    /// Turns calls away until the server answers in time. Gives up only if the lane is retired.
+    async fn recover(&mut self, error: &Error) -> Option<Connection> {
+        self.is_open.store(false, Relaxed);
+        if self.outage.is_none() {
+            let server = &self.endpoint.address();
+            self.shared.local.observer.tell(Event::OutageBegan { server, error });
+        }
+        let reconnect = async {
+            loop {
+                // A server that passes the probe and fails real calls gets ever longer pauses too.
+                let pause = self.outage.unwrap_or(FIRST_PAUSE);
+                self.outage = Some((pause * 2).min(LONGEST_PAUSE));
+                self.router.upgrade()?.doubt_slots();
+                sleep(pause).await;
+                if let Ok(connection) =
+                    open(&self.endpoint, &self.shared, self.shared.timeout).await
+                {
+                    return Some(connection);
+                }
+            }
+        };
+        let connection = tokio::select! {
+            connection = reconnect => connection?,
+            () = async { while self.calls.recv().await.is_some() {} } => return None,
+        };
+        self.is_open.store(true, Relaxed);
+        Some(connection)
+    }
+
+    fn end_outage(&mut self) {
+        if self.outage.take().is_some() {
+            self.shared
+                .local
+                .observer
+                .tell(Event::OutageEnded { server: &self.endpoint.address() });
+        }
+    }
+}
+
+/// Connects, and runs the script once within `limit`, which caches it and tells the server's time.
+pub(super) async fn open(
+    endpoint: &Endpoint,
+    shared: &Shared,
+    limit: Duration,
+) -> Result<Connection, Error> {
+    let mut connection = endpoint.within(shared.patience(), endpoint.connect()).await?;
+    let sent = Instant::now();
+    let result = endpoint.within(limit, connection.ask(&shared.script.command(&[]))).await?;
+    if let Some((now, _)) = script::read(&result, 0) {
+        shared.local.clock.follow(now, sent);
+    }
+    Ok(connection)
+}

@@ -1,0 +1,224 @@
+//! A single server that fails.
+
+use std::time::{Duration, Instant};
+
+use ratewindow::store::{Answer, Store};
+use ratewindow_redis::{Fallback, RedisLimiter};
+
+use crate::load::{AMPLE, Load};
+use crate::relay::Relay;
+use crate::server::{Server, wait_until};
+use crate::support::{Heard, MINUTE, ONE, T0, builder, clock, connect, cost, outcome, passes};
+
+/// Short enough to wait out, and long enough for a live server on a loaded machine.
+const BRIEF: Duration = Duration::from_millis(750);
+
+fn wait_for_recovery(heard: &Heard) {
+    let ended = |line: &String| line.starts_with("outage ended: Redis at 127.0.0.1:");
+    wait_until("the outage ends", || heard.outages().last().is_some_and(ended));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn under_load_a_killed_server_is_replaced_and_taken_back() {
+    let mut server = Server::start();
+    let (limiter, heard) = connect(builder(&server.url(), AMPLE).clock(clock())).await;
+    let load = Load::start(&limiter);
+    server.kill();
+    load.run_a_little();
+    assert!(heard.fallbacks() > 0);
+    server.restart();
+    wait_for_recovery(&heard);
+
+    load.run_a_little();
+    let fallbacks = heard.fallbacks();
+    load.stop().await;
+    assert_eq!((heard.fallbacks(), heard.outages().len()), (fallbacks, 2));
+    assert_eq!(server.keys().len(), 16);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn under_load_a_frozen_server_costs_no_count_here() {
+    let server = Server::start();
+    let (limiter, heard) =
+        connect(builder(&server.url(), AMPLE).clock(clock()).timeout(BRIEF)).await;
+    let load = Load::start(&limiter);
+    server.freeze();
+    load.assert_exact().await;
+    assert!(heard.outages()[0].ends_with("no answer within 750ms"), "{:?}", heard.outages());
+
+    let load = Load::start(&limiter);
+    server.thaw();
+    wait_for_recovery(&heard);
+    load.stop().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn under_load_flushed_scripts_lose_nothing() {
+    let server = Server::start();
+    let (limiter, heard) = connect(builder(&server.url(), AMPLE).clock(clock())).await;
+    let load = Load::start(&limiter);
+    for _ in 0..5 {
+        server.run("SCRIPT FLUSH");
+        load.run_a_little();
+    }
+    load.assert_exact().await;
+    assert!(server.info("errorstat_NOSCRIPT:count=") >= 5);
+    heard.assert_nothing();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_call_whose_reply_is_lost_is_charged_once() {
+    let server = Server::start();
+    let relay = Relay::to(&server).await;
+    let url = format!("redis://127.0.0.1:{}", relay.port);
+    let (limiter, heard) = connect(builder(&url, AMPLE).clock(clock())).await;
+    relay.lose_the_next_reply();
+    assert!(limiter.check_with("acme", cost(7)).await.is_allowed());
+    assert_eq!(heard.fallbacks(), 1);
+    heard.until_served(&limiter, "acme").await;
+    assert_eq!(limiter.peek("acme", ONE).await.remaining(), AMPLE.limit() - 7);
+
+    let load = Load::start(&limiter);
+    relay.lose_the_next_reply();
+    wait_until("a second outage ends", || heard.outages().len() == 4);
+    for seen in load.stop().await {
+        assert!(seen.iter().zip(1..).all(|(&left, spent)| left >= AMPLE.limit() - spent));
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_never_answers_costs_the_default_time_out_once() {
+    let server = Server::start();
+    let (limiter, heard) = connect(RedisLimiter::builder(&server.url(), "test", AMPLE)).await;
+    server.freeze();
+    let started = Instant::now();
+    assert!(limiter.check("acme").await.is_allowed());
+    assert!((Duration::from_millis(50)..Duration::from_secs(2)).contains(&started.elapsed()));
+    assert!(heard.outages()[0].ends_with("no answer within 50ms"));
+    for _ in 0..30 {
+        assert!(matches!(limiter.decide("acme", ONE), Answer::Ready(_)));
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    assert_eq!(heard.fallbacks(), 31);
+}
+
+#[tokio::test]
+async fn the_queue_is_bounded() {
+    let server = Server::start();
+    let (limiter, heard) = connect(builder(&server.url(), AMPLE)).await;
+    // Nothing is sent until this task yields.
+    let answers: Vec<_> = (0..16_400).map(|_| limiter.decide("acme", ONE)).collect();
+    assert_eq!(
+        answers.iter().filter(|answer| matches!(answer, Answer::Pending(_))).count(),
+        16_384
+    );
+    assert_eq!(heard.fallbacks(), 16);
+}
+
+#[tokio::test]
+async fn a_stall_of_this_process_is_no_outage() {
+    let server = Server::start();
+    let (limiter, heard) = connect(builder(&server.url(), MINUTE).timeout(BRIEF)).await;
+    let answer = limiter.decide("acme", ONE);
+    server.run("CLIENT PAUSE 900");
+    std::thread::sleep(Duration::from_millis(850));
+    assert!(answer.await.is_allowed());
+    heard.assert_nothing();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_idle_connection_that_the_server_closes_is_no_outage() {
+    let server = Server::start();
+    let (limiter, heard) = connect(builder(&server.url(), MINUTE).clock(clock())).await;
+    tokio::time::sleep(Duration::from_millis(200)).await;
+    let hellos = server.info("cmdstat_hello:calls=");
+    server.run("CLIENT KILL TYPE normal");
+    wait_until("it connects again", || server.info("cmdstat_hello:calls=") > hellos);
+    assert_eq!(outcome(limiter.check("acme").await), Ok(59));
+    heard.assert_nothing();
+}
+
+#[tokio::test]
+async fn an_outage_goes_on_from_the_last_remaining() {
+    for quota in [MINUTE, MINUTE.rolling()] {
+        let (mut server, clock) = (Server::start(), clock());
+        let builder = builder(&server.url(), quota).clock(clock.clone());
+        let ((here, _), (elsewhere, _)) = (connect(builder.clone()).await, connect(builder).await);
+        for (key, units) in [("exhausted", 60), ("low", 54), ("forgiven", 60)] {
+            let _ = elsewhere.check_with(key, cost(units)).await;
+            let _ = here.check(key).await;
+        }
+        clock.advance(Duration::from_secs(5));
+        elsewhere.reset("forgiven", ONE).await;
+        assert_eq!(outcome(here.check("forgiven").await), Ok(59));
+
+        server.kill();
+        for (key, left) in [("exhausted", 0), ("low", 5), ("forgiven", 59), ("new", 60)] {
+            assert_eq!(passes(&here, key, 70).await, left, "{key}");
+        }
+        clock.set_unix_millis(T0 + 60_000);
+        assert_eq!(passes(&here, "exhausted", 70).await, 60);
+    }
+}
+
+#[tokio::test]
+async fn in_an_outage_refunds_and_resets_work_on_the_local_count() {
+    let mut server = Server::start();
+    let (limiter, _) = connect(builder(&server.url(), MINUTE).clock(clock())).await;
+    let (_, from_server) = limiter.check_refundable("acme", cost(60)).await;
+    assert!(!limiter.check("acme").await.is_allowed());
+    server.kill();
+    assert!(!limiter.refund(from_server).await);
+    assert!(!limiter.reset("acme", ONE).await);
+    let (decision, local) = limiter.check_refundable("acme", cost(10)).await;
+    assert_eq!(outcome(decision), Ok(50));
+    assert!(limiter.refund(local).await);
+    assert_eq!(outcome(limiter.peek("acme", ONE).await), Ok(60));
+}
+
+#[tokio::test]
+async fn an_outage_can_admit_all_or_refuse_all() {
+    for (fallback, expected) in [(Fallback::AdmitAll, Ok(59)), (Fallback::RefuseAll, Err(1))] {
+        let mut server = Server::start();
+        let (limiter, heard) = connect(builder(&server.url(), MINUTE).fallback(fallback)).await;
+        server.kill();
+        for _ in 0..100 {
+            assert_eq!(outcome(limiter.check("acme").await), expected);
+        }
+        assert_eq!(heard.fallbacks(), 100);
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_refuses_writes_is_one_outage() {
+    let server = Server::start();
+    let (limiter, heard) = connect(builder(&server.url(), AMPLE)).await;
+    server.run("CONFIG SET maxmemory 1");
+    while server.info("errorstat_OOM:count=") < 3 {
+        assert!(limiter.check("acme").await.is_allowed());
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    assert!(matches!(&heard.outages()[..], [began] if began.contains("maxmemory")));
+    server.run("CONFIG SET maxmemory 0");
+    heard.until_served(&limiter, "acme").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn dropping_the_limiter_answers_its_calls_and_closes_its_connection() {
+    let server = Server::start();
+    let (limiter, heard) = connect(builder(&server.url(), MINUTE)).await;
+    let answer = limiter.decide("acme", ONE);
+    drop(limiter);
+    assert_eq!(outcome(answer.await), Ok(59));
+    wait_until("only the asker is connected", || server.info("connected_clients:") == 1);
+    heard.assert_nothing();
+}
+
+#[test]
+fn a_limiter_that_outlives_its_runtime_falls_back() {
+    let server = Server::start();
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let (limiter, heard) = runtime().block_on(connect(builder(&server.url(), MINUTE)));
+    assert_eq!(outcome(runtime().block_on(limiter.check("acme"))), Ok(59));
+    assert_eq!(heard.fallbacks(), 1);
+}

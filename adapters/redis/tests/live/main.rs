@@ -1,0 +1,17 @@
+//! Tests against real servers, which they start. `scripts/redis-server` provides the program.
+
+mod cluster;
+mod faults;
+mod format;
+mod frameworks;
+mod known_refusals;
+mod load;
+mod processes;
+mod relay;
+mod rolling;
+mod scenarios;
+mod server;
+mod start_up;
+mod support;
+#[cfg(feature = "tls")]
+mod tls;

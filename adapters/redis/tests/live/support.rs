@@ -1,0 +1,87 @@
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use ratewindow::{Decision, ManualClock, Quota, Terms};
+use ratewindow_redis::{Builder, Event, RedisLimiter};
+
+use crate::server::PATIENCE;
+
+/// A minute boundary.
+pub const T0: u64 = 1_750_000_020_000;
+pub const MINUTE: Quota = Quota::per_minute(60);
+pub const ONE: Terms = Terms::new();
+
+pub fn cost(units: u32) -> Terms {
+    ONE.with_cost(units)
+}
+
+pub fn clock() -> ManualClock {
+    ManualClock::at_unix_millis(T0)
+}
+
+/// What an observer was told.
+#[derive(Clone, Default)]
+pub struct Heard {
+    fallbacks: Arc<AtomicUsize>,
+    outages: Arc<Mutex<Vec<String>>>,
+}
+
+impl Heard {
+    pub fn fallbacks(&self) -> usize {
+        self.fallbacks.load(SeqCst)
+    }
+
+    /// The beginnings and ends of outages, as they display.
+    pub fn outages(&self) -> Vec<String> {
+        self.outages.lock().unwrap().clone()
+    }
+
+    #[track_caller]
+    pub fn assert_nothing(&self) {
+        assert_eq!((self.fallbacks(), self.outages()), (0, vec![]));
+    }
+
+    /// Waits until a peek at `key` is answered by the server.
+    pub async fn until_served(&self, limiter: &RedisLimiter, key: &str) {
+        let started = Instant::now();
+        loop {
+            let before = self.fallbacks();
+            let _ = limiter.peek(key, ONE).await;
+            if self.fallbacks() == before {
+                return;
+            }
+            assert!(started.elapsed() < PATIENCE, "still down: {:?}", self.outages());
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+}
+
+/// A builder with a time-out that a loaded machine does not reach.
+pub fn builder(url: &str, quota: Quota) -> Builder {
+    RedisLimiter::builder(url, "test", quota).timeout(PATIENCE).fallback_max_keys(4_096)
+}
+
+pub async fn connect(builder: Builder) -> (RedisLimiter, Heard) {
+    let heard = Heard::default();
+    let log = heard.clone();
+    let builder = builder.observer(move |event| match event {
+        Event::FellBack(_) => drop(log.fallbacks.fetch_add(1, SeqCst)),
+        outage => log.outages.lock().unwrap().push(outage.to_string()),
+    });
+    (builder.connect().await.unwrap(), heard)
+}
+
+/// Remaining if allowed, and Retry-After if not.
+pub fn outcome(decision: Decision) -> Result<u32, u64> {
+    decision.retry_after_secs().map_or(Ok(decision.remaining()), Err)
+}
+
+/// How many of `tries` checks in a row pass.
+pub async fn passes(limiter: &RedisLimiter, key: &str, tries: usize) -> usize {
+    let mut passed = 0;
+    for _ in 0..tries {
+        passed += usize::from(limiter.check(key).await.is_allowed());
+    }
+    passed
+}

@@ -1,0 +1,45 @@
+//! A lone caller beside a bare INCR. They take turns, and each figure is a median of the rounds.
+
+use std::time::Duration;
+
+use redis::IntoConnectionInfo;
+use redis::io::tcp::TcpSettings;
+
+use crate::load::{AMPLE, account_keys, checks, limiter, median, rate, runtime, verdict};
+use crate::server::Server;
+
+const MOST_RATIO: f64 = 1.3;
+
+pub fn beside_incr() -> bool {
+    let (server, span, mut all_met) = (Server::start(), Duration::from_millis(40), true);
+    println!("| Runtime threads | INCR, µs | Fixed | Rolling |\n|---|---|---|---|");
+    for threads in [1, 2] {
+        let (runtime, keys) = (runtime(threads), account_keys(1_000, 16));
+        let info = server.url().into_connection_info().unwrap();
+        let info = info.set_tcp_settings(TcpSettings::default().set_nodelay(true));
+        let client = redis::Client::open(info).unwrap();
+        let connection = runtime.block_on(client.get_multiplexed_async_connection()).unwrap();
+        let names = keys.clone();
+        let incr = move |number: usize| {
+            let (mut connection, mut command) = (connection.clone(), redis::cmd("INCR"));
+            command.arg(&names[number % names.len()]);
+            async move { command.exec_async(&mut connection).await.unwrap() }
+        };
+        let ours = [AMPLE, AMPLE.rolling()].map(|quota| limiter(&runtime, &server.url(), quota));
+        let round = |_| {
+            let ours = ours.each_ref().map(|ours| 1e6 / checks(&runtime, 1, span, ours, &keys));
+            (1e6 / rate(&runtime, 1, span, incr.clone()), ours)
+        };
+        let rounds: Vec<_> = (0..25).map(round).collect();
+        print!("| {threads} | {:.1} |", median(rounds.iter().map(|round| round.0)));
+        for kind in 0..2 {
+            let ratio = median(rounds.iter().map(|(incr, ours)| ours[kind] / incr));
+            let met = ratio <= MOST_RATIO;
+            let micros = median(rounds.iter().map(|(_, ours)| ours[kind]));
+            print!(" {micros:.1} ({ratio:.2}x){} |", verdict(met));
+            all_met &= met;
+        }
+        println!();
+    }
+    all_met
+}

@@ -1,0 +1,32 @@
+//! Times the Redis store on servers that it starts. Arguments choose among its parts.
+
+mod latency;
+mod load;
+mod memory;
+mod operations;
+#[path = "../../../../adapters/redis/tests/live/server.rs"]
+mod server;
+
+use std::process::ExitCode;
+
+/// Returns whether its targets were met.
+type Part = fn() -> bool;
+
+const PARTS: [(&str, Part); 4] = [
+    ("latency", latency::beside_incr),
+    ("operations", operations::each),
+    ("sizing", operations::sizing),
+    ("memory", memory::for_each_key),
+];
+
+fn main() -> ExitCode {
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let mut all_met = true;
+    for (name, part) in PARTS {
+        if chosen.is_empty() || chosen.iter().any(|word| word == name) {
+            println!("\n## {name}\n");
+            all_met &= part();
+        }
+    }
+    if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

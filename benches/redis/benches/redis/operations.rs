@@ -1,0 +1,106 @@
+//! Every operation, and what one server's core can carry.
+
+use std::time::Duration;
+
+use ratewindow::{Quota, Terms};
+use ratewindow_redis::RedisLimiter;
+
+use crate::load::{AMPLE, CALLERS, account_keys, checks, limiter, median, rate, runtime};
+use crate::server::{Cluster, Server};
+
+#[derive(Clone, Copy, Debug)]
+enum Operation {
+    Check,
+    OwnLimit,
+    Cost,
+    Peek,
+    CheckAndRefund,
+    Reset,
+    KnownRefusal,
+}
+
+impl Operation {
+    async fn run(self, limiter: &RedisLimiter, key: &str) {
+        let one = Terms::new();
+        assert!(match self {
+            Self::Check => limiter.check(key).await.is_allowed(),
+            Self::OwnLimit =>
+                limiter.check_with(key, one.with_limit(u32::MAX, 7)).await.is_allowed(),
+            Self::Cost => limiter.check_with(key, one.with_cost(25)).await.is_allowed(),
+            Self::Peek => limiter.peek(key, one).await.is_allowed(),
+            Self::CheckAndRefund => {
+                let (_, receipt) = limiter.check_refundable(key, one).await;
+                // It declines on a rolling window, and if a fixed one has just ended.
+                limiter.refund(receipt).await;
+                true
+            }
+            Self::Reset => limiter.reset(key, one).await,
+            Self::KnownRefusal => {
+                let _first_passes = limiter.check_with(key, one.with_limit(1, 0)).await;
+                true
+            }
+        });
+    }
+}
+
+pub fn each() -> bool {
+    use Operation::*;
+    let (server, runtime, span) = (Server::start(), runtime(1), Duration::from_millis(50));
+    println!("Thousands a second from {CALLERS} callers (µs for a lone caller)\n");
+    println!("| Operation | Fixed, 16 B | Fixed, 8 KiB | Rolling, 16 B | Rolling, 8 KiB |");
+    println!("|---|---|---|---|---|");
+    let limiters = [AMPLE, AMPLE.rolling()].map(|quota| limiter(&runtime, &server.url(), quota));
+    for operation in [Check, OwnLimit, Cost, Peek, CheckAndRefund, Reset, KnownRefusal] {
+        print!("| {operation:?} |");
+        for (limiter, bytes) in
+            limiters.iter().flat_map(|limiter| [(limiter, 16), (limiter, 8_192)])
+        {
+            let key_count = if matches!(operation, KnownRefusal) { 1 } else { 1_000 };
+            let (limiter, keys) = (limiter.clone(), account_keys(key_count, bytes));
+            let call = move |number: usize| {
+                let (limiter, keys) = (limiter.clone(), keys.clone());
+                async move { operation.run(&limiter, &keys[number % keys.len()]).await }
+            };
+            let [many, one] = [CALLERS, 1]
+                .map(|callers| median((0..3).map(|_| rate(&runtime, callers, span, call.clone()))));
+            print!(" {:.0} ({:.1}) |", many / 1e3, 1e6 / one);
+        }
+        println!();
+    }
+    true
+}
+
+fn cpu_micros(servers: &[Server]) -> f64 {
+    let of = |server: &Server| {
+        let info: redis::InfoDict = server.ask("INFO cpu");
+        ["used_cpu_sys", "used_cpu_user"].map(|field| info.get::<f64>(field).unwrap())
+    };
+    servers.iter().flat_map(of).sum::<f64>() * 1e6
+}
+
+pub fn sizing() -> bool {
+    let (runtime, span) = (runtime(1), Duration::from_millis(700));
+    let (single, cluster) = ([Server::start()], Cluster::start());
+    println!("| Servers | Callers | Keys | Window | Checks a second | Server CPU for each, µs |");
+    println!("|---|---|---|---|---|---|");
+    for (servers, callers, key_count) in [
+        (&single[..], 1, 10_000),
+        (&single, CALLERS, 10_000),
+        (&single, CALLERS, 1_000_000),
+        (&cluster.nodes, CALLERS, 10_000),
+    ] {
+        let keys = account_keys(key_count, 16);
+        for (window, quota) in [("fixed", AMPLE), ("rolling", Quota::per_minute(128).rolling())] {
+            servers.iter().for_each(|server| server.run("FLUSHALL"));
+            let limiter = limiter(&runtime, &servers[0].url(), quota);
+            let before = cpu_micros(servers);
+            let rate = checks(&runtime, callers, span, &limiter, &keys);
+            let cpu = (cpu_micros(servers) - before) / (rate * span.as_secs_f64());
+            println!(
+                "| {} | {callers} | {key_count} | {window} | {rate:.0} | {cpu:.1} |",
+                servers.len()
+            );
+        }
+    }
+    true
+}
