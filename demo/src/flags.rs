@@ -6,7 +6,7 @@ use ratewindow::policy::IpRange;
 use ratewindow::{ConfigError, Quota};
 
 /// A small API behind ratewindow's rate limits.
-#[derive(Debug, Parser)]
+#[derive(Parser)]
 #[command(version, allow_negative_numbers = true)]
 pub struct Flags {
     /// What is counted
@@ -32,6 +32,10 @@ pub struct Flags {
     /// A proxy whose X-Forwarded-For is believed; may be repeated
     #[arg(long, value_name = "CIDR")]
     pub trusted_proxy: Vec<IpRange>,
+
+    /// Shares the budget through this Redis or Valkey server, or any node of a cluster
+    #[arg(long, value_name = "URL")]
+    pub redis: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use clap::Parser;
 use ratewindow::Limiter;
+use ratewindow_redis::{Event, RedisLimiter};
 use tokio::net::TcpListener;
 
 use crate::flags::{Flags, Policy};
@@ -36,7 +37,13 @@ async fn main() -> ExitCode {
 
 async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
     let shutdown = Shutdown::on_ctrl_c()?;
-    let app = app::new(&flags, Limiter::new(flags.quota()?), shutdown.clone())?;
+    let app = match &flags.redis {
+        None => app::new(&flags, Limiter::new(flags.quota()?), shutdown.clone())?,
+        Some(url) => {
+            let store = RedisLimiter::builder(url, "demo", flags.quota()?).observer(log_outage);
+            app::new(&flags, store.connect().await?, shutdown.clone())?
+        }
+    };
 
     let listener = TcpListener::bind(flags.listen).await.map_err(|error| {
         format!("cannot listen on {}: {error}; choose another address with --listen", flags.listen)
@@ -50,6 +57,12 @@ async fn run(flags: Flags) -> Result<(), Box<dyn Error>> {
         () = async { shutdown.begun().await; tokio::time::sleep(GRACE).await } => {}
     }
     Ok(())
+}
+
+fn log_outage(event: Event<'_>) {
+    if !matches!(event, Event::FellBack(_)) {
+        let _ = writeln!(io::stderr(), "{event}");
+    }
 }
 
 fn greeting(flags: &Flags, address: SocketAddr) -> String {
