@@ -2,8 +2,9 @@
 
 use crate::decision::Verdict;
 use crate::epoch::Stamped;
+use crate::period::Stale;
 use crate::table::{Cell, Growth, Home, Table};
-use crate::timeline::{Moment, Stale};
+use crate::timeline::Moment;
 use crate::{Stats, Tally};
 
 /// Few levels, left early: nearly every key is then in its first shard.
@@ -35,7 +36,7 @@ impl Counter {
 
     #[inline(always)]
     fn tally(self, shared: bool, moment: Moment<'_>) -> Tally {
-        Tally::new(self.count().into(), moment.now(), moment.end()).overflowed(shared)
+        Tally::new(self.count().into(), moment.now, moment.end).overflowed(shared)
     }
 }
 
@@ -57,15 +58,21 @@ impl Fixed {
         Some(Self { table: Table::new(max_keys, GROWTH)? })
     }
 
+    #[inline(always)]
+    fn claim(&self, hash: u64, moment: Moment<'_>) -> Result<Cell<'_>, Stale> {
+        self.table.claim(self.table.home(hash), moment.period)
+    }
+
     /// As [`charge`](Self::charge), but gives up unless it is done at the first try.
     #[inline(always)]
-    pub(crate) fn charge_at(
+    pub(crate) fn charge_once(
+        &self,
         home: Home<'_>,
         moment: Moment<'_>,
         cost: u32,
         limit: u32,
     ) -> Option<Tally> {
-        spend(home.cell(moment.epoch())?, moment, cost, limit)
+        spend(self.table.claim(home, moment.period).ok()?, moment, cost, limit)
     }
 
     /// Spends `cost`, from 1 to `limit`, if it fits.
@@ -78,10 +85,11 @@ impl Fixed {
         limit: u32,
     ) -> Result<(Tally, Option<Spent>), Stale> {
         loop {
-            let cell = self.table.claim_anywhere(hash, moment)?;
+            let cell = self.claim(hash, moment)?;
             if let Some(tally) = spend(cell, moment, cost, limit) {
                 let counter = Counter(cell.value.payload());
-                let spent = Spent { hash, cost, period: moment.period(), resets: counter.resets() };
+                let spent =
+                    Spent { hash, cost, period: moment.period.id, resets: counter.resets() };
                 return Ok((tally, counter.has_room(cost, limit).then_some(spent)));
             }
         }
@@ -90,13 +98,13 @@ impl Fixed {
     #[inline]
     pub(crate) fn peek(&self, moment: Moment<'_>, hash: u64) -> Result<Tally, Stale> {
         let found = self.table.find(hash, moment.epoch());
-        moment.confirm()?;
+        moment.period.confirm()?;
         Ok(Counter(found.payload).tally(found.shared, moment))
     }
 
     pub(crate) fn refund(&self, moment: Moment<'_>, spent: Spent) -> Result<bool, Stale> {
-        while moment.period() == spent.period {
-            let cell = self.table.claim(spent.hash, moment)?;
+        while moment.period.id == spent.period {
+            let cell = self.claim(spent.hash, moment)?;
             let counter = Counter(cell.value.payload());
             if counter.resets() != spent.resets || counter.count() < spent.cost {
                 break;
@@ -111,11 +119,11 @@ impl Fixed {
     pub(crate) fn reset(&self, moment: Moment<'_>, hash: u64) -> Result<bool, Stale> {
         loop {
             let found = self.table.find(hash, moment.epoch());
-            moment.confirm()?;
+            moment.period.confirm()?;
             if found.shared || Counter(found.payload).count() == 0 {
                 return Ok(!found.shared);
             }
-            let cell = self.table.claim(hash, moment)?;
+            let cell = self.claim(hash, moment)?;
             let fresh = Counter(cell.value.payload()).after_reset();
             if !cell.shared && cell.write(Stamped::new(moment.epoch(), fresh.0)) {
                 return Ok(true);

@@ -17,6 +17,7 @@ pub mod headers;
 mod limiter;
 mod lines;
 pub mod pacer;
+mod period;
 pub mod policy;
 mod quota;
 mod rolling;

@@ -28,7 +28,7 @@ impl Limiter {
         let mut requests = requests.into_iter();
         let mut chunk = [(0, Terms::new()); CHUNK];
         loop {
-            let table = self.table(self.timeline.epoch());
+            let table = self.table(self.timeline.period().epoch());
             let mut len = 0;
             for (place, (key, terms)) in chunk.iter_mut().zip(&mut requests) {
                 *place = (self.fingerprint(&key, terms), terms);

@@ -17,9 +17,10 @@ pub use self::stats::Stats;
 use crate::epoch::Epoch;
 use crate::fingerprint::Fingerprinter;
 use crate::fixed::{Fixed, Spent};
+use crate::period::Stale;
 use crate::rolling::Rolling;
 use crate::table::Table;
-use crate::timeline::{Moment, Stale, Timeline};
+use crate::timeline::{Moment, Timeline};
 use crate::{Decision, Quota, Tally, Terms};
 
 /// Counts requests for each key, exactly, from any number of threads.
@@ -38,6 +39,7 @@ pub struct Limiter {
     window: Window,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a box would cost the fixed window a load")]
 enum Window {
     Fixed(Fixed),
     Rolling(Box<Rolling>),
@@ -123,7 +125,7 @@ impl Limiter {
         if let (Window::Fixed(fixed), true) = (&self.window, (1..=limit).contains(&cost)) {
             let home = fixed.table.home(hash);
             if let Some(tally) =
-                glance().and_then(|moment| Fixed::charge_at(home, moment, cost, limit))
+                glance().and_then(|moment| fixed.charge_once(home, moment, cost, limit))
             {
                 return tally.check(quota, terms);
             }

@@ -4,43 +4,53 @@ use alloc::boxed::Box;
 
 use crossbeam_utils::CachePadded;
 
-use super::head::Head;
 use super::record::{self, Record};
 use crate::atomic::Word;
 use crate::epoch::{Epoch, Stamped};
 use crate::lines::Lines;
+use crate::period::{Period, Stale};
 use crate::table::{Cell, Growth, Table};
-use crate::timeline::{Moment, Stale};
 
 /// Smaller steps than the fixed window's, and later, as there are two tables to pay for.
 const GROWTH: Growth = Growth { factor: 3, probes: 12 };
 
-/// The payload `| record's index + 1 | shared: 1 |`, or zero for no record.
+/// Linux refuses one reservation that is larger than its memory, but grants several smaller ones.
+const RECORDS_PER_BLOCK: usize = 1 << 18;
+
+/// The payload `| record's index + 1 | inexact: 1 | shared: 1 |`, or zero for no record.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Link(pub(super) u64);
 
 impl Link {
     pub(super) const NONE: Self = Self(0);
+    const SHARED: u64 = 1;
+    const INEXACT: u64 = 2;
+    const INDEX_SHIFT: u32 = 2;
 
-    const fn new(index: u64, shared: bool) -> Self {
-        Self((index + 1) << 1 | shared as u64)
+    const fn new(index: u64, shared: bool, previous: Self) -> Self {
+        let inherited = if previous.is_shared() { Self::INEXACT } else { 0 };
+        let flags = if shared { Self::SHARED | Self::INEXACT } else { inherited };
+        Self((index + 1) << Self::INDEX_SHIFT | flags)
     }
 
-    #[inline(always)]
-    pub(super) fn load(word: &Word, epoch: Epoch) -> Self {
-        Self(Stamped(word.load()).payload_in(epoch).unwrap_or(0))
-    }
-
+    /// Whether other keys use the record too.
     #[inline(always)]
     pub(super) const fn is_shared(self) -> bool {
-        self.0 & 1 == 1
+        self.0 & Self::SHARED != 0
+    }
+
+    /// Whether the record is shared, or started from one that was.
+    #[inline(always)]
+    pub(super) const fn is_inexact(self) -> bool {
+        self.0 & Self::INEXACT != 0
     }
 }
 
 pub(super) struct Generation {
     /// Each word links to a record.
     pub(super) table: Table,
-    planes: Box<[Lines]>,
+    blocks: Box<[Lines]>,
+    lines_per_record: usize,
     capacity: usize,
     /// Stamped: the records handed out. They go in order, so resident memory follows the keys.
     taken: CachePadded<Word>,
@@ -51,16 +61,20 @@ impl Generation {
         let table = Table::new(max_keys, GROWTH)?;
         // The spares cover records lost when threads race to give one key its first.
         let spare = if cfg!(ratewindow_loom) { 0 } else { max_keys / 16 + 64 };
-        let capacity = table.cells().checked_add(spare)?;
-        let planes = (0..record::lines_for(entries)).map(|_| Lines::zeroed(capacity));
-        let planes = planes.collect::<Option<_>>()?;
-        Some(Self { table, planes, capacity, taken: CachePadded::default() })
+        let (capacity, lines_per_record) = (table.cells() + spare, record::lines_for(entries));
+        let sizes = (0..capacity).step_by(RECORDS_PER_BLOCK).map(|first| capacity - first);
+        let blocks =
+            sizes.map(|left| Lines::zeroed(left.min(RECORDS_PER_BLOCK) * lines_per_record));
+        let blocks = blocks.collect::<Option<_>>()?;
+        Some(Self { table, blocks, lines_per_record, capacity, taken: CachePadded::default() })
     }
 
     #[inline(always)]
     pub(super) fn record(&self, link: Link) -> Option<Record<'_>> {
-        let index = (link.0 as usize >> 1).checked_sub(1)?;
-        Some(Record::new(&self.planes, index))
+        let index = ((link.0 >> Link::INDEX_SHIFT) as usize).checked_sub(1)?;
+        let first = index % RECORDS_PER_BLOCK * self.lines_per_record;
+        let block = &self.blocks[index / RECORDS_PER_BLOCK];
+        Some(Record::new(&block[first..first + self.lines_per_record]))
     }
 
     /// The key's link in `epoch`.
@@ -69,42 +83,36 @@ impl Generation {
         Link(self.table.find(hash, epoch).payload)
     }
 
-    /// Links an empty cell to a new record that follows `previous`.
+    /// Links an empty cell to a new record, which goes on from `previous` of the generation `before`.
     ///
     /// Returns no link if the records have run out, and is stale if another thread was quicker.
     pub(super) fn open(
         &self,
         cell: Cell<'_>,
-        previous: Link,
-        moment: Moment<'_>,
+        (before, previous): (&Self, Link),
+        period: Period<'_>,
     ) -> Result<Link, Stale> {
-        let Some((index, record)) = self.take(moment)? else { return Ok(Link::NONE) };
-        restart(record, previous, moment)?;
-        let link = Link::new(index, cell.shared);
-        if cell.write(Stamped::new(moment.epoch(), link.0)) {
+        let Some(index) = self.take(period)? else { return Ok(Link::NONE) };
+        let link = Link::new(index, cell.shared, previous);
+        let history = before.record(previous).map(Record::history);
+        self.record(link).ok_or(Stale)?.restart(history, period)?;
+        if cell.write(Stamped::new(period.epoch(), link.0)) {
             return Ok(link);
         }
         // The record can go back only if nobody has taken a later one.
-        let _ = moment.write(&self.taken, Stamped::new(moment.epoch(), index + 1).0, index);
+        let _ = period.write(&self.taken, Stamped::new(period.epoch(), index + 1).0, index);
         Err(Stale)
     }
 
-    fn take(&self, moment: Moment<'_>) -> Result<Option<(u64, Record<'_>)>, Stale> {
+    fn take(&self, period: Period<'_>) -> Result<Option<u64>, Stale> {
         loop {
-            let (seen, index) = moment.read(&self.taken)?;
+            let (seen, index) = period.read(&self.taken)?;
             if index >= self.capacity as u64 {
                 return Ok(None);
             }
-            if moment.write(&self.taken, seen, index + 1) {
-                return Ok(self.record(Link::new(index, false)).map(|record| (index, record)));
+            if period.write(&self.taken, seen, index + 1) {
+                return Ok(Some(index));
             }
         }
     }
-}
-
-/// Empties a record. The head changes last, which fails any admission that saw the old link.
-pub(super) fn restart(record: Record<'_>, previous: Link, moment: Moment<'_>) -> Result<(), Stale> {
-    moment.update(record.previous_word(), |_| Stamped::new(moment.epoch(), previous.0).0)?;
-    moment.update(record.head_word(), |head| Head(head).next_life().0)?;
-    Ok(())
 }

@@ -1,54 +1,48 @@
-//! Reading a record: how many units have expired, and when one was admitted.
+//! Reading one window's admissions: how many have expired, and when one was admitted.
 
 use super::head::Head;
-use super::record::Record;
-use super::scale::Scale;
+use super::record::{LogWord, Record};
+use super::scale::Grain;
 
-/// A record as of one load of its head.
+/// A head as of one load, and where its log lies.
 #[derive(Clone, Copy)]
 pub(super) struct History<'a> {
-    record: Option<Record<'a>>,
+    pub(super) record: Record<'a>,
     pub(super) head: Head,
-    units_per_entry: u32,
+    pub(super) first_word: usize,
 }
 
-impl<'a> History<'a> {
+impl History<'_> {
     #[inline(always)]
-    pub(super) fn of(record: Option<Record<'a>>, units_per_entry: u32) -> Self {
-        Self { record, head: record.map_or(Head::EMPTY, Record::head), units_per_entry }
-    }
-
-    #[inline(always)]
-    pub(super) fn count(self) -> u32 {
-        self.head.count()
+    fn entry(self, entry: usize) -> u16 {
+        let word = self.record.log_word(self.first_word + entry / LogWord::STAMPS);
+        word.stamp(entry % LogWord::STAMPS)
     }
 
     /// The stamp of the unit that has `older` units before it.
     #[inline(always)]
-    pub(super) fn stamp_after(self, older: u32) -> u16 {
-        let entry = if self.units_per_entry == 1 { older } else { older / self.units_per_entry };
-        match self.record {
-            Some(record) if (entry as usize) < self.head.logged() => {
-                record.logged_stamp(entry as usize)
-            }
-            _ => self.head.last(),
-        }
+    pub(super) fn stamp_after(self, older: u32, grain: Grain) -> u16 {
+        let entry = grain.entries_in(older);
+        if entry < self.head.logged() { self.entry(entry) } else { self.head.last() }
     }
 
-    /// The units that no longer count at `offset` into the next window.
+    /// The units whose stamps are not above `expired`, given that at most `room` units are above it.
     #[inline(always)]
-    pub(super) fn expired_at(self, offset: u64, scale: Scale) -> u32 {
-        let has_expired = |stamp| scale.expiry(stamp) <= offset;
-        let Some(record) = self.record.filter(|_| !has_expired(self.head.last())) else {
-            return self.count();
-        };
-        let (mut expired, mut unknown) = (0, self.head.logged());
-        while unknown > 0 {
-            let half = unknown.div_ceil(2);
-            expired += half * usize::from(has_expired(record.logged_stamp(expired + half - 1)));
-            unknown -= half;
+    pub(super) fn units_up_to(self, expired: u16, room: u32, grain: Grain) -> u32 {
+        let (count, logged) = (self.head.count(), self.head.logged());
+        if self.head.last() <= expired {
+            return count;
+        }
+        // Entries before this one may have been overwritten.
+        let mut entry = grain.entries_in(count.saturating_sub(room)).min(logged);
+        // Stamps only rise, so a longer stride can go first.
+        while entry + LogWord::STAMPS <= logged && self.entry(entry + 2) <= expired {
+            entry += LogWord::STAMPS;
+        }
+        while entry < logged && self.entry(entry) <= expired {
+            entry += 1;
         }
         // A record that is being reused reads as noise, which must not overflow on its way out.
-        (expired as u32).saturating_mul(self.units_per_entry).min(self.count())
+        grain.units_in(entry).min(count)
     }
 }

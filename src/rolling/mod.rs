@@ -6,29 +6,23 @@ mod head;
 mod history;
 mod record;
 mod scale;
+mod view;
 
-use self::generation::{Generation, Link, restart};
-use self::head::Head;
+use self::generation::{Generation, Link};
 use self::history::History;
 use self::record::Record;
 use self::scale::Scale;
+use self::view::{Demand, View};
 use crate::decision::Verdict;
 use crate::epoch::Epoch;
-use crate::table::{Found, Table};
-use crate::timeline::{Moment, Stale};
+use crate::period::{Period, Stale};
+use crate::table::{Cell, Found, Table};
+use crate::timeline::Moment;
 use crate::{Quota, Stats, Tally};
 
 pub(crate) struct Rolling {
     generations: [Generation; 2],
     scale: Scale,
-}
-
-/// Both of a key's records, as of one load of their heads.
-#[derive(Clone, Copy)]
-struct View<'a> {
-    current: History<'a>,
-    previous: History<'a>,
-    shared: bool,
 }
 
 impl Rolling {
@@ -49,49 +43,91 @@ impl Rolling {
     }
 
     /// Spends `cost`, from 1 to `limit`, if it fits.
+    #[inline(always)]
     pub(crate) fn charge(
         &self,
-        mut moment: Moment<'_>,
+        moment: Moment<'_>,
         hash: u64,
         cost: u32,
         limit: u32,
     ) -> Result<Tally, Stale> {
-        let link = self.open(moment, hash)?;
-        let Some(record) = self.generation(moment.epoch()).record(link) else {
-            return Ok(Tally::new(limit.into(), moment.now(), moment.end()).overflowed(true));
-        };
+        let demand = Demand { cost, limit, grain: self.scale.grain(limit) };
+        let link = self.open(moment.period, hash)?;
+        match self.generation(moment.epoch()).record(link) {
+            Some(record) if !link.is_shared() => {
+                self.admit(record, link, demand, moment, || Some(record.previous()))
+            }
+            Some(record) => self.charge_shared(record, link, hash, demand, moment),
+            None => Ok(Tally::new(limit.into(), moment.now, moment.end).overflowed(true)),
+        }
+    }
+
+    /// Keys that share a record each have a past of their own, so it holds a copy of none.
+    #[cold]
+    #[inline(never)]
+    fn charge_shared(
+        &self,
+        record: Record<'_>,
+        link: Link,
+        hash: u64,
+        demand: Demand,
+        moment: Moment<'_>,
+    ) -> Result<Tally, Stale> {
+        let (before, previous) = self.seal_previous(moment.period, hash)?;
+        self.admit(record, link, demand, moment, || before.record(previous).map(Record::history))
+    }
+
+    #[inline(always)]
+    fn admit<'a>(
+        &self,
+        record: Record<'a>,
+        link: Link,
+        demand: Demand,
+        mut moment: Moment<'_>,
+        previous: impl Fn() -> Option<History<'a>>,
+    ) -> Result<Tally, Stale> {
+        let Demand { cost, limit, grain } = demand;
         loop {
-            let previous = |record: Record<'_>| match link.is_shared() {
-                true => self.seal_previous(moment, hash),
-                false => Ok(Link::load(record.previous_word(), moment.epoch())),
+            let current = record.history();
+            let view = View {
+                current: Some(current),
+                previous: previous(),
+                within_limit: !link.is_shared(),
             };
-            let current = History::of(Some(record), self.scale.units_per_entry(limit));
-            let view = self.view(moment, current, link.is_shared(), previous(record)?, limit);
 
             // Only a refusal of one unit can do with the coarse clock: it has no time to record,
             // and the first expiry that could change it is its own reset.
-            let at_most = u64::from(view.current.count()) + u64::from(view.previous.count());
-            if cost != 1 || at_most < limit.into() {
+            if !moment.is_precise() {
+                if cost == 1 && view.at_most() >= limit.into() {
+                    let (counted, reset) =
+                        view.assess(demand, self.scale, moment, moment.monotonic_offset()?);
+                    moment.period.confirm()?;
+                    if counted >= limit.into()
+                        && moment.is_sure_of(reset)
+                        && record.head() == current.head
+                    {
+                        return Ok(
+                            Tally::new(counted, moment.now, reset).overflowed(link.is_inexact())
+                        );
+                    }
+                }
                 moment = moment.made_precise()?;
             }
             // Taken after the head was loaded, this is never behind the key's last admission.
             let offset = moment.monotonic_offset()?;
-            let (counted, reset) = self.assess(view, moment, offset, cost, limit);
-            moment.confirm()?;
+            let (counted, reset) = view.assess(demand, self.scale, moment, offset);
+            moment.period.confirm()?;
 
-            let fits = Verdict::of(counted, cost, limit) == Verdict::Fits;
-            if !moment.is_precise() && (fits || !moment.is_sure_of(reset)) {
-                moment = moment.made_precise()?;
-                continue;
-            }
-            // Keys with different limits cannot share a log, so their units all stay in the head.
-            let units = if link.is_shared() { u32::MAX } else { self.scale.units_per_entry(limit) };
-            let settled = match fits {
-                true => record.admit(current.head, cost, self.scale.stamp(offset), units),
-                false => record.head() == current.head,
+            let settled = if Verdict::of(counted, cost, limit) == Verdict::Fits {
+                // Keys with different limits cannot share a log, so their units stay in the head.
+                let complete =
+                    if link.is_shared() { 0 } else { grain.entries_in(current.head.count()) };
+                record.admit(current.head, cost, self.scale.stamp(offset), complete)
+            } else {
+                record.head() == current.head
             };
             if settled {
-                return Ok(Tally::new(counted, moment.now(), reset).overflowed(view.shared));
+                return Ok(Tally::new(counted, moment.now, reset).overflowed(link.is_inexact()));
             }
         }
     }
@@ -104,47 +140,49 @@ impl Rolling {
         limit: u32,
     ) -> Result<Tally, Stale> {
         let (moment, epoch) = (moment.made_precise()?, moment.epoch());
-        loop {
-            let Found { payload, shared } = self.table(epoch).find(hash, epoch);
-            let link = Link(payload);
-            let record = self.generation(epoch).record(link);
-            let current = History::of(record, self.scale.units_per_entry(limit));
-            let previous = match record {
-                Some(record) if !shared => Link::load(record.previous_word(), epoch),
-                _ => self.find_previous(epoch, hash),
-            };
-            let view = self.view(moment, current, shared, previous, limit);
-            let offset = moment.monotonic_offset()?;
-            let (counted, reset) = self.assess(view, moment, offset, cost, limit);
-            moment.confirm()?;
-            if record.is_none_or(|record| record.head() == current.head) {
-                return Ok(Tally::new(counted, moment.now(), reset).overflowed(view.shared));
+        let demand = Demand { cost, limit, grain: self.scale.grain(limit) };
+        let Found { payload, shared } = self.table(epoch).find(hash, epoch);
+        let current = self.generation(epoch).record(Link(payload)).map(Record::history);
+        let (view, inexact) = match current {
+            Some(own) if !shared => {
+                let previous = Some(own.record.previous());
+                (View { current, previous, within_limit: true }, Link(payload).is_inexact())
             }
+            _ => {
+                let (before, link) = self.find_previous(epoch, hash);
+                let previous = before.record(link).map(Record::history);
+                (View { current, previous, within_limit: false }, shared || link.is_shared())
+            }
+        };
+        let (counted, reset) = view.assess(demand, self.scale, moment, moment.monotonic_offset()?);
+        moment.period.confirm()?;
+        if current.is_some_and(|current| current.record.head() != current.head) {
+            return Err(Stale);
         }
+        Ok(Tally::new(counted, moment.now, reset).overflowed(inexact))
     }
 
     pub(crate) fn reset(&self, moment: Moment<'_>, hash: u64) -> Result<bool, Stale> {
-        let epoch = moment.epoch();
+        let (period, epoch) = (moment.period, moment.epoch());
         moment.monotonic_offset()?;
         let found = self.table(epoch).find(hash, epoch);
-        if found.shared || (found.payload == 0 && self.find_previous(epoch, hash) == Link::NONE) {
-            return moment.confirm().map(|()| !found.shared);
+        if found.shared || (found.payload == 0 && self.find_previous(epoch, hash).1 == Link::NONE) {
+            return period.confirm().map(|()| !found.shared);
         }
-        let link = self.open(moment, hash)?;
-        let Some(record) = self.generation(epoch).record(link).filter(|_| !link.is_shared()) else {
-            return Ok(false);
-        };
-        restart(record, Link::NONE, moment)?;
-        Ok(true)
+        let link = self.open(period, hash)?;
+        match self.generation(epoch).record(link) {
+            Some(record) if !link.is_shared() => record.restart(None, period).map(|()| true),
+            _ => Ok(false),
+        }
     }
 
     pub(crate) fn stats(&self, moment: Moment<'_>, capacity: usize) -> Result<Stats, Stale> {
-        let offset = moment.made_precise()?.monotonic_offset()?;
+        let expired = self.scale.expired_at(moment.made_precise()?.monotonic_offset()?);
         let (epoch, before) = (moment.epoch(), moment.epoch().offset(-1));
         let (current, previous) = (self.generation(epoch), self.generation(before));
         let live_head = |link| {
             let head = previous.record(Link(link))?.head();
-            (head.count() > 0 && self.scale.expiry(head.last()) > offset).then_some(head)
+            (head.count() > 0 && head.last() > expired).then_some(head)
         };
         // A sealed record's key has been seen in this window too.
         let lingering = previous.table.own_payloads(before).filter_map(live_head);
@@ -159,68 +197,29 @@ impl Rolling {
 
     /// The link to the key's record in this window, which it gets now if it has none.
     #[inline(always)]
-    fn open(&self, moment: Moment<'_>, hash: u64) -> Result<Link, Stale> {
-        let generation = self.generation(moment.epoch());
-        let cell = generation.table.claim(hash, moment)?;
+    fn open(&self, period: Period<'_>, hash: u64) -> Result<Link, Stale> {
+        let table = self.table(period.epoch());
+        let cell = table.claim(table.home(hash), period)?;
         match Link(cell.value.payload()) {
-            Link::NONE => generation.open(cell, self.seal_previous(moment, hash)?, moment),
+            Link::NONE => self.open_new(cell, hash, period),
             link => Ok(link),
         }
     }
 
-    fn find_previous(&self, epoch: Epoch, hash: u64) -> Link {
-        let before = epoch.offset(-1);
-        self.generation(before).find(hash, before)
+    #[inline(never)]
+    fn open_new(&self, cell: Cell<'_>, hash: u64, period: Period<'_>) -> Result<Link, Stale> {
+        self.generation(period.epoch()).open(cell, self.seal_previous(period, hash)?, period)
     }
 
-    /// Finds the key's record of the window before, and makes any late admission to it fail.
-    fn seal_previous(&self, moment: Moment<'_>, hash: u64) -> Result<Link, Stale> {
-        let link = self.find_previous(moment.epoch(), hash);
-        if let Some(record) = self.generation(moment.epoch().offset(-1)).record(link) {
-            moment.update(record.head_word(), |head| Head(head).sealed().0)?;
-        }
-        Ok(link)
+    fn find_previous(&self, epoch: Epoch, hash: u64) -> (&Generation, Link) {
+        let before = self.generation(epoch.offset(-1));
+        (before, before.find(hash, epoch.offset(-1)))
     }
 
-    #[inline(always)]
-    fn view<'a>(
-        &'a self,
-        moment: Moment<'_>,
-        current: History<'a>,
-        shared: bool,
-        previous: Link,
-        limit: u32,
-    ) -> View<'a> {
-        let record = self.generation(moment.epoch().offset(-1)).record(previous);
-        View {
-            current,
-            previous: History::of(record, self.scale.units_per_entry(limit)),
-            shared: shared || previous.is_shared(),
-        }
-    }
-
-    /// The units that count at `offset`, and the reset for a request of `cost`.
-    #[inline(always)]
-    fn assess(
-        &self,
-        View { current, previous, .. }: View<'_>,
-        moment: Moment<'_>,
-        offset: u64,
-        cost: u32,
-        limit: u32,
-    ) -> (u64, u64) {
-        let expired = previous.expired_at(offset, self.scale);
-        let lingering = u64::from(previous.count() - expired);
-        let counted = lingering + u64::from(current.count());
-        // The reset is when one unit expires: the oldest, or the last that is in the way.
-        let older = (counted + u64::from(cost)).saturating_sub(u64::from(limit) + 1);
-        let reset = if counted == 0 || Verdict::of(counted, cost, limit) == Verdict::NeverFits {
-            moment.end() + self.scale.expiry(self.scale.stamp(offset))
-        } else if older < lingering {
-            moment.start() + self.scale.expiry(previous.stamp_after(expired + older as u32))
-        } else {
-            moment.end() + self.scale.expiry(current.stamp_after((older - lingering) as u32))
-        };
-        (counted, reset)
+    /// Finds the key's record of the window before, and makes it final.
+    fn seal_previous(&self, period: Period<'_>, hash: u64) -> Result<(&Generation, Link), Stale> {
+        let (before, link) = self.find_previous(period.epoch(), hash);
+        before.record(link).map_or(Ok(()), |record| record.seal(period))?;
+        Ok((before, link))
     }
 }

@@ -1,97 +1,150 @@
-//! One key's admissions in one window: a head, a link to the window before, and a log of times.
+//! One key's admissions: this window's head, a copy of the last window's, and one log for both.
+//!
+//! This window's entries fill the log from the front. The last window's are copied to the back,
+//! where the front reaches them only once they have expired, as the two together keep to the limit.
+
+use prefetch_index::prefetch_index;
 
 use super::head::Head;
+use super::history::History;
 use crate::atomic::Word;
-use crate::lines::{Line, Lines, WORDS_PER_LINE};
+use crate::lines::{Line, WORDS_PER_LINE};
+use crate::period::{Period, Stale};
 
 const HEAD: usize = 0;
 const PREVIOUS: usize = 1;
 const LOG: usize = 2;
 
-/// A log word is `| version: 16 | stamp: 16 | stamp: 16 | stamp: 16 |`. Every write raises the
-/// version, so a swap that was prepared before another write fails.
-const STAMPS_PER_WORD: usize = 3;
-const STAMP_BITS: usize = 16;
-const VERSION_ONE: u64 = 1 << (STAMPS_PER_WORD * STAMP_BITS);
-const EVERY_STAMP: u64 = 0x1_0001_0001;
+/// `| version: 16 | stamp: 16 | stamp: 16 | stamp: 16 |`. Every write raises the version, so a swap
+/// that was prepared before another write fails.
+#[derive(Clone, Copy)]
+pub(super) struct LogWord(u64);
 
-/// The lines of a record with `entries` entries. The newest never leaves the head.
-pub(super) const fn lines_for(entries: u32) -> usize {
-    (LOG + (entries as usize - 1).div_ceil(STAMPS_PER_WORD)).div_ceil(WORDS_PER_LINE)
+impl LogWord {
+    pub(super) const STAMPS: usize = 3;
+    const VERSION_ONE: u64 = 1 << 48;
+
+    /// The bits of the stamps from `place` on.
+    #[inline(always)]
+    const fn from_place(place: usize) -> u64 {
+        Self::VERSION_ONE - (1 << (place * u16::BITS as usize))
+    }
+
+    #[inline(always)]
+    pub(super) const fn stamp(self, place: usize) -> u16 {
+        (self.0 >> (place * u16::BITS as usize)) as u16
+    }
+
+    #[inline(always)]
+    const fn with(self, stamps: u64, bits: u64) -> Self {
+        Self((self.0 & !bits | stamps & bits).wrapping_add(Self::VERSION_ONE))
+    }
 }
 
-/// One line in each plane. The first lines lie together, so quiet keys touch only those pages.
+/// The lines of a record. Two stamps may go to waste, as a copy starts on a word.
+pub(super) const fn lines_for(entries: u32) -> usize {
+    (LOG + (entries as usize + 2).div_ceil(LogWord::STAMPS)).div_ceil(WORDS_PER_LINE)
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Record<'a> {
     first: &'a Line,
-    planes: &'a [Lines],
-    index: usize,
+    lines: &'a [Line],
 }
 
 impl<'a> Record<'a> {
+    /// Starts loading the record, all at once.
     #[inline(always)]
-    pub(super) fn new(planes: &'a [Lines], index: usize) -> Self {
-        Self { first: &planes[0][index], planes, index }
+    pub(super) fn new(lines: &'a [Line]) -> Self {
+        for line in 0..lines_for(super::scale::MIN_ENTRIES) {
+            prefetch_index(lines, line);
+        }
+        Self { first: &lines[0], lines }
     }
 
     #[inline(always)]
-    fn word(self, word: usize) -> &'a Word {
-        let plane = word / WORDS_PER_LINE;
-        &self.planes[plane][self.index].0[word % WORDS_PER_LINE]
+    fn log(self, index: usize) -> &'a Word {
+        &self.lines[(LOG + index) / WORDS_PER_LINE].0[(LOG + index) % WORDS_PER_LINE]
     }
 
     #[inline(always)]
-    pub(super) fn head_word(self) -> &'a Word {
-        &self.first.0[HEAD]
-    }
-
-    /// Stamped: the link to the key's record in the window before.
-    #[inline(always)]
-    pub(super) fn previous_word(self) -> &'a Word {
-        &self.first.0[PREVIOUS]
+    pub(super) fn log_word(self, index: usize) -> LogWord {
+        LogWord(self.log(index).load())
     }
 
     #[inline(always)]
     pub(super) fn head(self) -> Head {
-        Head(self.head_word().load())
+        Head(self.first.0[HEAD].load())
+    }
+
+    /// The admissions of the record's own window.
+    #[inline(always)]
+    pub(super) fn history(self) -> History<'a> {
+        History { record: self, head: self.head(), first_word: 0 }
+    }
+
+    /// The admissions of the window before. Load this after the head: a reset writes it first.
+    #[inline(always)]
+    pub(super) fn previous(self) -> History<'a> {
+        let head = Head(self.first.0[PREVIOUS].load());
+        History { record: self, head, first_word: self.copy_starts(head) }
     }
 
     #[inline(always)]
-    pub(super) fn logged_stamp(self, entry: usize) -> u16 {
-        let word = self.word(LOG + entry / STAMPS_PER_WORD).load();
-        (word >> (entry % STAMPS_PER_WORD * STAMP_BITS)) as u16
+    fn copy_starts(self, head: Head) -> usize {
+        self.lines.len() * WORDS_PER_LINE - LOG - head.logged().div_ceil(LogWord::STAMPS)
+    }
+
+    /// Empties the record, and copies in `previous`.
+    pub(super) fn restart(
+        self,
+        previous: Option<History<'_>>,
+        period: Period<'_>,
+    ) -> Result<(), Stale> {
+        let copied = previous.map_or(Head::EMPTY, |previous| previous.head);
+        if let Some(previous) = previous {
+            for word in 0..copied.logged().div_ceil(LogWord::STAMPS) {
+                let stamps = previous.record.log_word(word).0;
+                let copy = |seen| LogWord(seen).with(stamps, LogWord::from_place(0)).0;
+                period.update(self.log(self.copy_starts(copied) + word), copy)?;
+            }
+        }
+        period.update(&self.first.0[PREVIOUS], |seen| Head(seen).replaced_by(copied).0)?;
+        period.update(&self.first.0[HEAD], |seen| Head(seen).emptied().0)?;
+        Ok(())
+    }
+
+    /// Makes any admission that is still on its way fail. `period` is the next window.
+    pub(super) fn seal(self, period: Period<'_>) -> Result<(), Stale> {
+        period.update(&self.first.0[HEAD], |seen| Head(seen).sealed().0).map(drop)
     }
 
     /// Adds `cost` units at `stamp`. Fails if the head is no longer `head`.
     #[inline(always)]
     #[must_use]
-    pub(super) fn admit(self, head: Head, cost: u32, stamp: u16, units_per_entry: u32) -> bool {
-        let mut logged = head.logged();
-        if stamp != head.last() {
-            // The head is about to forget its time, so the entries that it completed go to the log.
-            logged = (head.count() / units_per_entry) as usize;
-            if !self.log_up_to(head, logged) {
-                return false;
-            }
-        }
-        self.head_word().swap_from(head.0, head.admitting(cost, stamp, logged).0)
+    pub(super) fn admit(self, head: Head, cost: u32, stamp: u16, complete_entries: usize) -> bool {
+        // When the head is about to forget its time, the entries that it completed go to the log.
+        let logged = if stamp == head.last() { head.logged() } else { complete_entries };
+        self.log_up_to(head, logged)
+            && self.first.0[HEAD].swap_from(head.0, head.admitting(cost, stamp, logged).0)
     }
 
-    /// Any thread may do this for any other: all write the same stamps, where nobody reads yet.
-    #[inline]
+    /// Any thread may do this for any other: all write the same stamps, where nobody reads.
+    #[inline(always)]
     fn log_up_to(self, head: Head, end: usize) -> bool {
+        let stamps = u64::from(head.last()) * 0x1_0001_0001;
         let mut entry = head.logged();
         while entry < end {
-            let word = self.word(LOG + entry / STAMPS_PER_WORD);
-            let seen = word.load();
+            let (index, place) = (entry / LogWord::STAMPS, entry % LogWord::STAMPS);
+            let len = (end - entry).min(LogWord::STAMPS - place);
+            let (word, bits) =
+                (self.log(index), LogWord::from_place(place) - LogWord::from_place(place + len));
+            let seen = LogWord(word.load());
             if self.head() != head {
                 return false;
             }
-            let place = entry % STAMPS_PER_WORD;
-            let unwritten = VERSION_ONE - (1 << (place * STAMP_BITS));
-            let filled = seen & !unwritten | (u64::from(head.last()) * EVERY_STAMP) & unwritten;
-            if word.swap_from(seen, filled.wrapping_add(VERSION_ONE)) {
-                entry += STAMPS_PER_WORD - place;
+            if word.swap_from(seen.0, seen.with(stamps, bits).0) {
+                entry += len;
             }
         }
         true

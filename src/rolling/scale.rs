@@ -4,12 +4,12 @@ use crate::Quota;
 
 /// A log has an entry for each unit of the quota's limit, within these bounds. The lower one keeps
 /// what a larger limit holds back under 1/60 of it.
-const MIN_ENTRIES: u32 = 60;
+pub(super) const MIN_ENTRIES: u32 = 60;
 const MAX_ENTRIES: u32 = 128;
 
 #[derive(Clone, Copy)]
 pub(super) struct Scale {
-    pub(super) window: u64,
+    window: u64,
     /// Milliseconds in one step of a 16-bit stamp.
     tick: u64,
     pub(super) entries: u32,
@@ -22,10 +22,9 @@ impl Scale {
         Self { window, tick: window.div_ceil(u16::MAX.into()), entries }
     }
 
-    /// The units that one log entry stands for. The entry has the time of the last of them.
     #[inline(always)]
-    pub(super) fn units_per_entry(self, limit: u32) -> u32 {
-        if limit <= self.entries { 1 } else { limit.div_ceil(self.entries) }
+    pub(super) fn grain(self, limit: u32) -> Grain {
+        Grain(if limit <= self.entries { 1 } else { limit.div_ceil(self.entries) })
     }
 
     /// The stamp of an admission at `offset` into a window, rounded up.
@@ -34,9 +33,36 @@ impl Scale {
         (if self.tick == 1 { offset } else { offset.div_ceil(self.tick) }) as u16
     }
 
+    /// The newest stamp of the last window that has expired at `offset` into this one.
+    #[inline(always)]
+    pub(super) fn expired_at(self, offset: u64) -> u16 {
+        match self.tick {
+            1 => offset as u16,
+            _ if offset == self.window - 1 => u16::MAX,
+            tick => (offset / tick) as u16,
+        }
+    }
+
     /// The offset at which a stamp expires in the next window. All do before that window ends.
     #[inline(always)]
     pub(super) fn expiry(self, stamp: u16) -> u64 {
         (u64::from(stamp) * self.tick).min(self.window - 1)
+    }
+}
+
+/// The units that one log entry stands for. The entry has the time of the last of them.
+#[derive(Clone, Copy)]
+pub(super) struct Grain(u32);
+
+impl Grain {
+    /// The entries that `units` complete.
+    #[inline(always)]
+    pub(super) fn entries_in(self, units: u32) -> usize {
+        (if self.0 == 1 { units } else { units / self.0 }) as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn units_in(self, entries: usize) -> u32 {
+        (entries as u32).saturating_mul(self.0)
     }
 }

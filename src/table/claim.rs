@@ -10,40 +10,40 @@ use super::shard::{Shard, Sight};
 use super::{Cell, Table};
 use crate::atomic::Word;
 use crate::epoch::Stamped;
-use crate::timeline::{Moment, Stale};
+use crate::period::{Period, Stale};
 
 impl Table {
-    #[inline(always)]
-    pub(crate) fn claim_anywhere(&self, hash: u64, moment: Moment<'_>) -> Result<Cell<'_>, Stale> {
-        let epoch = moment.epoch();
-        let extent = self.extent_in(moment)?;
-        let Some(word) = self.slot_in(extent.top(), hash, moment)? else {
-            return self.claim_without_room(hash, extent, moment);
+    #[inline(never)]
+    pub(super) fn claim_anywhere(&self, hash: u64, period: Period<'_>) -> Result<Cell<'_>, Stale> {
+        let epoch = period.epoch();
+        let extent = self.extent_in(period)?;
+        let Some(word) = self.slot_in(extent.top(), hash, period)? else {
+            return self.claim_without_room(hash, extent, period);
         };
         let seen = Stamped(word.load());
         if seen.is_live_in(epoch) {
             return Ok(Cell { word, seen: seen.0, value: seen, shared: false });
         }
         let outgrown = extent.outgrown();
-        let payload = if outgrown.is_empty() { 0 } else { self.freeze(outgrown, hash, moment)? };
+        let payload = if outgrown.is_empty() { 0 } else { self.freeze(outgrown, hash, period)? };
         // A thread in a larger level either finds our tag and freezes the word, or fails us here.
         if self.extent() != extent {
             return Err(Stale);
         }
-        moment.confirm()?;
+        period.confirm()?;
         let cell = Cell { word, seen: seen.0, value: Stamped::new(epoch, payload), shared: false };
         if payload == 0 { Ok(cell) } else { cell.installed() }
     }
 
     #[inline(always)]
-    fn extent_in(&self, moment: Moment<'_>) -> Result<Extent, Stale> {
+    fn extent_in(&self, period: Period<'_>) -> Result<Extent, Stale> {
         loop {
             let extent = self.extent();
-            if extent.0.is_live_in(moment.epoch()) {
+            if extent.0.is_live_in(period.epoch()) {
                 return Ok(extent);
             }
-            moment.confirm()?;
-            self.change_extent(extent, extent.starting(moment.epoch()));
+            period.confirm()?;
+            self.change_extent(extent, extent.starting(period.epoch()));
         }
     }
 
@@ -54,15 +54,15 @@ impl Table {
 
     /// The word of the key's slot in `level`. `None` if other keys hold all that it could have.
     #[inline(always)]
-    fn slot_in(&self, level: usize, hash: u64, moment: Moment<'_>) -> Result<Option<&Word>, Stale> {
+    fn slot_in(&self, level: usize, hash: u64, period: Period<'_>) -> Result<Option<&Word>, Stale> {
         for line in self.levels[level].probes(hash) {
             let shard = Shard(&self.lines[line]);
             loop {
-                match shard.look(hash, moment.epoch()) {
+                match shard.look(hash, period.epoch()) {
                     Sight::Found(word) => return Ok(Some(word)),
                     Sight::Full => break,
                     Sight::Room(slot) => {
-                        if let Some(word) = shard.take(slot, hash, moment)? {
+                        if let Some(word) = shard.take(slot, hash, period)? {
                             return Ok(Some(word));
                         }
                     }
@@ -74,11 +74,11 @@ impl Table {
 
     /// Freezes the key's words in `levels`, and returns the payload that it has come to.
     #[inline(never)]
-    fn freeze(&self, levels: Range<usize>, hash: u64, moment: Moment<'_>) -> Result<u64, Stale> {
-        let (epoch, mut payload) = (moment.epoch(), 0);
+    fn freeze(&self, levels: Range<usize>, hash: u64, period: Period<'_>) -> Result<u64, Stale> {
+        let (epoch, mut payload) = (period.epoch(), 0);
         for level in levels {
             if let Sight::Found(word) = self.search(level, hash, epoch) {
-                let frozen = moment.update(word, |seen| {
+                let frozen = period.update(word, |seen| {
                     Stamped::new(epoch, Stamped(seen).payload_in(epoch).unwrap_or(payload))
                         .moved()
                         .0
@@ -97,21 +97,21 @@ impl Table {
         &self,
         hash: u64,
         extent: Extent,
-        moment: Moment<'_>,
+        period: Period<'_>,
     ) -> Result<Cell<'_>, Stale> {
-        let epoch = moment.epoch();
+        let epoch = period.epoch();
         if extent.top() < self.last_level {
             self.change_extent(extent, extent.grown());
             return Err(Stale);
         }
         for level in extent.outgrown().rev() {
             let Sight::Found(word) = self.search(level, hash, epoch) else { continue };
-            let below = self.freeze(extent.outgrown().start..level, hash, moment)?;
+            let below = self.freeze(extent.outgrown().start..level, hash, period)?;
             // An empty slot may have been taken late, after the key began to share. It stays unused.
             let first = Stamped::new(epoch, below);
             let first = if below == 0 { first.moved() } else { first };
             let kept = |seen| if Stamped(seen).epoch() == epoch { seen } else { first.0 };
-            let value = Stamped(moment.update(word, kept)?);
+            let value = Stamped(period.update(word, kept)?);
             if value.is_live_in(epoch) {
                 return Ok(Cell { word, seen: value.0, value, shared: false });
             } else if value.payload() != 0 {
@@ -120,9 +120,9 @@ impl Table {
             break;
         }
         let word = self.shared_word(hash);
-        let (seen, payload) = moment.read(word)?;
+        let (seen, payload) = period.read(word)?;
         // A later epoch may have taken the key's own slot from under the search.
-        moment.confirm()?;
+        period.confirm()?;
         Ok(Cell { word, seen, value: Stamped::new(epoch, payload), shared: true })
     }
 }

@@ -20,7 +20,7 @@ use self::tag::Tag;
 use crate::atomic::Word;
 use crate::epoch::{Epoch, Stamped};
 use crate::lines::{Line, Lines, WORDS_PER_LINE};
-use crate::timeline::{Moment, Stale};
+use crate::period::{Period, Stale};
 
 /// A key's word, as of one load.
 #[derive(Clone, Copy)]
@@ -52,7 +52,7 @@ pub(crate) struct Home<'a> {
 impl<'a> Home<'a> {
     /// The key's cell, if it is here and in use.
     #[inline(always)]
-    pub(crate) fn cell(self, epoch: Epoch) -> Option<Cell<'a>> {
+    fn cell(self, epoch: Epoch) -> Option<Cell<'a>> {
         let [first, second] = self.lines.each_ref().map(Shard);
         let word = match first.word_of(self.hash, epoch) {
             Some(word) => word,
@@ -119,14 +119,18 @@ impl Table {
 
     /// The key's cell, taking a slot for it if it has none.
     #[inline(always)]
-    pub(crate) fn claim(&self, hash: u64, moment: Moment<'_>) -> Result<Cell<'_>, Stale> {
-        match self.home(hash).cell(moment.epoch()) {
+    pub(crate) fn claim<'a>(
+        &'a self,
+        home: Home<'a>,
+        period: Period<'_>,
+    ) -> Result<Cell<'a>, Stale> {
+        match home.cell(period.epoch()) {
             Some(cell) => Ok(cell),
-            None => self.claim_anywhere(hash, moment),
+            None => self.claim_anywhere(home.hash, period),
         }
     }
 
-    /// The key's payload in `epoch`. The caller has to confirm its moment afterwards.
+    /// The key's payload in `epoch`. The caller has to confirm its period afterwards.
     #[inline]
     pub(crate) fn find(&self, hash: u64, epoch: Epoch) -> Found {
         let mut shared = false;

@@ -9,7 +9,7 @@ use super::tag::Tag;
 use crate::atomic::Word;
 use crate::epoch::Stamped;
 use crate::lines::Line;
-use crate::timeline::{Moment, Stale};
+use crate::period::{Period, Stale};
 
 const SLICES: usize = 4_096;
 
@@ -17,18 +17,18 @@ const SLICES: usize = 4_096;
 const OLD: u32 = 4_096;
 
 impl Table {
-    pub(crate) fn scrub(&self, moment: Moment<'_>) -> Result<(), Stale> {
+    pub(crate) fn scrub(&self, period: Period<'_>) -> Result<(), Stale> {
         // Epochs advance by one or two, so halving them skips no slice.
-        let turn = moment.epoch().number() as usize / 2 % SLICES;
+        let turn = period.epoch().number() as usize / 2 % SLICES;
         // Smaller levels are never used again.
         let top = &self.lines[self.levels[self.extent().top()].lines()];
         for (tag, word) in slice(top, turn).flat_map(|line| Shard(line).slots()) {
-            let is_old = |seen| Tag(seen).age_in(moment.epoch()) >= OLD;
-            moment.update(tag, |seen| if is_old(seen) { Tag::BLANK.0 } else { seen })?;
-            scrub_word(word, moment)?;
+            let is_old = |seen| Tag(seen).age_in(period.epoch()) >= OLD;
+            period.update(tag, |seen| if is_old(seen) { Tag::BLANK.0 } else { seen })?;
+            scrub_word(word, period)?;
         }
         let mut counters = slice(self.overflow_lines(), turn).flat_map(|line| &line.0);
-        counters.try_for_each(|counter| scrub_word(counter, moment))
+        counters.try_for_each(|counter| scrub_word(counter, period))
     }
 }
 
@@ -36,10 +36,10 @@ fn slice(lines: &[Line], turn: usize) -> impl Iterator<Item = &Line> {
     lines.chunks(lines.len() / SLICES + 1).nth(turn).into_iter().flatten()
 }
 
-fn scrub_word(word: &Word, moment: Moment<'_>) -> Result<(), Stale> {
+fn scrub_word(word: &Word, period: Period<'_>) -> Result<(), Stale> {
     // Not zero, so that a swap prepared before the word's first use still fails.
-    let empty = Stamped::new(moment.epoch().offset(-2), 0);
-    let is_old = |seen| seen != 0 && moment.epoch().since(Stamped(seen).epoch()) >= OLD;
-    moment.update(word, |seen| if is_old(seen) { empty.0 } else { seen })?;
+    let empty = Stamped::new(period.epoch().offset(-2), 0);
+    let is_old = |seen| seen != 0 && period.epoch().since(Stamped(seen).epoch()) >= OLD;
+    period.update(word, |seen| if is_old(seen) { empty.0 } else { seen })?;
     Ok(())
 }

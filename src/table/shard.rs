@@ -4,7 +4,7 @@ use super::tag::Tag;
 use crate::atomic::Word;
 use crate::epoch::Epoch;
 use crate::lines::{Line, WORDS_PER_LINE};
-use crate::timeline::{Moment, Stale};
+use crate::period::{Period, Stale};
 
 pub(super) const SLOTS: usize = if cfg!(ratewindow_loom) { 1 } else { WORDS_PER_LINE / 2 };
 
@@ -60,14 +60,14 @@ impl<'a> Shard<'a> {
         self,
         slot: usize,
         hash: u64,
-        moment: Moment<'_>,
+        period: Period<'_>,
     ) -> Result<Option<&'a Word>, Stale> {
         let (tag, word) = (&self.0.0[slot % SLOTS], &self.0.0[SLOTS + slot % SLOTS]);
         let seen = Tag(tag.load());
         // A later epoch's tag looks free too, and must not be evicted.
-        moment.confirm()?;
-        let taken = !seen.is_held_in(moment.epoch())
-            && tag.swap_from(seen.0, Tag::new(hash, moment.epoch()).0);
+        period.confirm()?;
+        let taken = !seen.is_held_in(period.epoch())
+            && tag.swap_from(seen.0, Tag::new(hash, period.epoch()).0);
         Ok(taken.then_some(word))
     }
 }
