@@ -1,5 +1,4 @@
-use super::value::{Item, Value};
-use super::{Field, PolicyName};
+use super::{Field, PolicyName, Value};
 use crate::Decision;
 
 /// Which headers report a decision.
@@ -27,45 +26,42 @@ pub enum Dialect {
 
 impl Dialect {
     /// Calls `set` once for each header that reports `decision`.
-    #[inline]
+    #[inline(always)]
     pub fn render(self, decision: &Decision, mut set: impl FnMut(Field, Value)) {
         let limit = u64::from(decision.limit());
         let remaining = u64::from(decision.remaining());
         let delay = || decision.reset_after_secs();
         let window = || decision.window_millis.div_ceil(1_000);
-        let mut set = |field, item| set(field, Value(item));
         match self {
             Self::XRateLimitUnixTime => {
-                set(Field::XRateLimitLimit, Item::Integer(limit));
-                set(Field::XRateLimitRemaining, Item::Integer(remaining));
-                set(Field::XRateLimitReset, Item::Integer(decision.reset_unix_secs()));
+                set(Field::XRateLimitLimit, Value::integer(limit));
+                set(Field::XRateLimitRemaining, Value::integer(remaining));
+                set(Field::XRateLimitReset, Value::integer(decision.reset_unix_secs()));
             }
-            Self::RateLimitUnixTime => {
-                set(Field::RateLimitLimit, Item::Integer(limit));
-                set(Field::RateLimitRemaining, Item::Integer(remaining));
-                set(Field::RateLimitReset, Item::Integer(decision.reset_unix_secs()));
+            Self::RateLimitUnixTime | Self::Draft6Delay => {
+                set(Field::RateLimitLimit, Value::integer(limit));
+                set(Field::RateLimitRemaining, Value::integer(remaining));
+                if matches!(self, Self::Draft6Delay) {
+                    set(Field::RateLimitReset, Value::integer(delay()));
+                    set(Field::RateLimitPolicy, Value::unnamed(limit, window()));
+                } else {
+                    set(Field::RateLimitReset, Value::integer(decision.reset_unix_secs()));
+                }
             }
-            Self::Draft6Delay => {
-                set(Field::RateLimitLimit, Item::Integer(limit));
-                set(Field::RateLimitRemaining, Item::Integer(remaining));
-                set(Field::RateLimitReset, Item::Integer(delay()));
-                set(Field::RateLimitPolicy, Item::Unnamed { limit, window: window() });
-            }
-            Self::Draft8Delay(name) => {
-                set(Field::RateLimit, Item::Named(name, [(b'r', remaining), (b't', delay())]));
-                set(Field::RateLimitPolicy, Item::Named(name, [(b'q', limit), (b'w', window())]));
-            }
-            Self::Draft12Delay(name) => {
-                set(Field::RateLimit, Item::Named(name, [(b'a', remaining), (b'w', delay())]));
-                set(Field::RateLimitPolicy, Item::Named(name, [(b'q', limit), (b'w', window())]));
+            Self::Draft8Delay(name) | Self::Draft12Delay(name) => {
+                let [left, wait] =
+                    if matches!(self, Self::Draft8Delay(_)) { *b"rt" } else { *b"aw" };
+                set(Field::RateLimit, Value::named(name, [(left, remaining), (wait, delay())]));
+                set(Field::RateLimitPolicy, Value::named(name, [(b'q', limit), (b'w', window())]));
             }
         }
         if let Some(secs) = decision.retry_after_secs() {
-            set(Field::RetryAfter, Item::Integer(secs));
+            set(Field::RetryAfter, Value::integer(secs));
         }
     }
 
     /// Every header that this dialect can send, such as for a CORS layer to expose.
+    #[inline]
     pub const fn fields(self) -> &'static [Field] {
         use Field::*;
         match self {

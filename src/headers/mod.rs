@@ -19,6 +19,7 @@
 
 mod dialect;
 mod field;
+mod numerals;
 mod policy_name;
 #[cfg(test)]
 mod tests;

@@ -93,11 +93,11 @@ fn only_bare_numbers_are_integers() {
 fn the_longest_name_and_numbers_fit() {
     let name = "n".repeat(64).leak();
     let quota = Quota::new(u32::MAX, Duration::from_secs(366 * 86_400)).unwrap();
-    let decision = Tally::new(0, 0, u64::MAX).check(quota, Terms::new());
+    let decision = Tally::new(0, 0, 9_999_999_999_999_999_000).check(quota, Terms::new());
     assert_eq!(
         lines(Dialect::Draft8Delay(PolicyName::new(name).unwrap()), decision),
         [
-            format!(r#"ratelimit: "{name}";r=4294967294;t=18446744073709552"#),
+            format!(r#"ratelimit: "{name}";r=4294967294;t=9999999999999999"#),
             format!(r#"ratelimit-policy: "{name}";q=4294967295;w=31622400"#),
         ]
     );

@@ -7,20 +7,39 @@ const LONGEST: usize = r#""""#.len() + PolicyName::MAX_LEN + 2 * (";q=".len() + 
 
 /// A header's value: always printable ASCII. Write it with `Display` or [`with_bytes`](Self::with_bytes).
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Value(pub(super) Item);
+pub struct Value(Item);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Item {
+enum Item {
     Integer(u64),
     Unnamed { limit: u64, window: u64 },
     Named(PolicyName, [(u8, u64); 2]),
 }
 
 impl Value {
+    #[inline]
+    pub(super) const fn integer(integer: u64) -> Self {
+        Self(Item::Integer(integer))
+    }
+
+    pub(super) const fn unnamed(limit: u64, window: u64) -> Self {
+        Self(Item::Unnamed { limit, window })
+    }
+
+    pub(super) const fn named(name: PolicyName, parameters: [(u8, u64); 2]) -> Self {
+        Self(Item::Named(name, parameters))
+    }
+
     /// The number, if the value is nothing else.
     #[inline]
     pub const fn as_integer(&self) -> Option<u64> {
         if let Item::Integer(integer) = self.0 { Some(integer) } else { None }
+    }
+
+    /// The text, if it is a number below 10,000, for which no framework needs to allocate.
+    #[inline]
+    pub fn as_static(&self) -> Option<&'static str> {
+        super::numerals::get(self.as_integer()?)
     }
 
     /// Writes the value on the stack, and lends it to `read`.

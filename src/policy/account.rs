@@ -10,9 +10,9 @@ use super::report::Report;
 use super::request::Lookup;
 use super::settings::{OfRequest, RATE_LIMITED, Settings, either, setters};
 use super::{Attempt, Client, Denial, Event, Head, Permit, Request};
-use crate::Limiter;
 use crate::headers::Dialect;
 use crate::store::{Key, Store};
+use crate::{Builder, ConfigError, Limiter};
 
 type FindCredential = Box<dyn Fn(&dyn Head) -> Option<&[u8]> + Send + Sync>;
 
@@ -106,6 +106,19 @@ impl<S: Store> AccountPolicy<S> {
         self
     }
 
+    /// Adds a ceiling on each address's failures, to stop a caller who invents a key a request.
+    ///
+    /// A credential that has authenticated in the last 15 minutes still gets through. Any other is
+    /// refused from such an address even if it is good, which is why this is off by default.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Builder::build`]. It builds two tables: of addresses, and of good credentials.
+    pub fn address_guard(mut self, failures: Builder) -> Result<Self, ConfigError> {
+        self.guard.limit_addresses(failures)?;
+        Ok(self)
+    }
+
     setters!();
 
     /// For adapters: takes one request through the guard, `authenticate` and the budget.
@@ -164,7 +177,7 @@ impl<S: Store> AccountPolicy<S> {
     ) -> Result<(Client, Cleared), Reply> {
         let redacted = Redacted { head, credential };
         let request = Request::new(&redacted, &self.settings, Lookup::NotYet);
-        let Some(client) = request.find_client(head) else {
+        let Some(client) = request.client_in(head) else {
             return Err(self.settings.no_client_address(&request));
         };
         match self.guard.screen(Caller { credential, client }, &request) {

@@ -1,9 +1,10 @@
 //! Counting failed authentication, so that it stops costing look-ups.
 
 use core::hash::Hash;
+use core::time::Duration;
 
 use super::{Client, Event, Request};
-use crate::{Decision, Limiter, Terms};
+use crate::{Builder, ConfigError, Decision, Limiter, Quota, Terms};
 
 /// A credential that authenticates is remembered to the end of the next period.
 const PERIOD_MILLIS: u64 = 15 * 60_000;
@@ -49,6 +50,13 @@ pub(super) struct Cleared {
 impl Guard {
     pub(super) fn new(failures: Limiter) -> Self {
         Self { failures, by_address: None }
+    }
+
+    pub(super) fn limit_addresses(&mut self, builder: Builder) -> Result<(), ConfigError> {
+        let memory = Quota::new(1, Duration::from_millis(2 * PERIOD_MILLIS))?.rolling();
+        let authenticated = builder.clone().with_quota(memory).build()?;
+        self.by_address = Some(AddressGuard { failures: builder.build()?, authenticated });
+        Ok(())
     }
 
     /// Spends nothing. Tells the observer of a refusal.

@@ -11,7 +11,8 @@ pub trait Head {
 
     /// The pattern of the matched route, such as `"/api/v1/things/{id}"`.
     ///
-    /// It is `None` if no route matches, or if the policy runs ahead of the router.
+    /// It is `None` if no route matches, or if the policy runs ahead of the router. On actix it is
+    /// the first pattern that matches the path, whatever that route's method and guards.
     fn route(&self) -> Option<&str>;
 
     /// The query, without its `?`.

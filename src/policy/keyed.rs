@@ -111,8 +111,8 @@ where
     setters!();
 
     /// For adapters: rules on one request.
-    #[inline]
-    pub fn rule(&self, head: &dyn Head) -> Step {
+    #[inline(always)]
+    pub fn rule(&self, head: &impl Head) -> Step {
         let request = Request::new(head, &self.settings, Lookup::NotYet);
         if self.skip.as_ref().is_some_and(|skip| skip(&request)) {
             return Step::Ruled(Ruling::Pass(None));
@@ -127,7 +127,7 @@ where
         let terms = self.terms.as_ref().map_or(Terms::new(), |terms| terms(&request));
         let answer = match (self.key)(&request) {
             Some(key) => self.store.decide(&key, terms),
-            None => match request.client() {
+            None => match request.client_in(head) {
                 Some(client) => self.store.decide(&client, terms),
                 None => return no_address(),
             },
@@ -140,7 +140,7 @@ where
 }
 
 impl<S, F> KeyPolicy<S, F> {
-    #[inline]
+    #[inline(always)]
     fn conclude(&self, decision: Decision, request: &Request<'_>) -> Ruling {
         if !decision.is_allowed() {
             if !self.is_shadow {

@@ -18,13 +18,17 @@ impl Report {
     }
 
     /// Calls `set` once for each header.
-    #[inline]
+    #[inline(always)]
     pub fn render(&self, mut set: impl FnMut(Field, Value)) {
-        self.dialect.render(&self.decision, |field, value| {
-            // In shadow mode a request passes on a refusing decision, and needs no retry.
-            if field != Field::RetryAfter {
-                set(field, value);
-            }
-        });
+        self.dialect.render(
+            &self.decision,
+            #[inline(always)]
+            |field, value| {
+                // In shadow mode a request passes on a refusing decision, and needs no retry.
+                if field != Field::RetryAfter {
+                    set(field, value);
+                }
+            },
+        );
     }
 }

@@ -28,17 +28,16 @@ impl<'a> Request<'a> {
     }
 
     /// Who sent the request, by the policy's [`ClientAddress`](super::ClientAddress).
-    #[inline]
     pub fn client(&self) -> Option<Client> {
-        match self.lookup.get() {
-            Lookup::Done(client) => client,
-            Lookup::NotYet => self.find_client(self.head),
-        }
+        self.client_in(self.head)
     }
 
     /// `source` may show more than this request does, which is all that the observer gets to see.
-    #[inline]
-    pub(super) fn find_client(&self, source: &dyn Head) -> Option<Client> {
+    #[inline(always)]
+    pub(super) fn client_in(&self, source: &dyn Head) -> Option<Client> {
+        if let Lookup::Done(client) = self.lookup.get() {
+            return client;
+        }
         let client = self.settings.client_address.find(source);
         self.lookup.set(Lookup::Done(client));
         if let Some(fault) = client.and_then(Client::fault) {

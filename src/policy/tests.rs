@@ -1,1 +1,201 @@
+//! The policies with no framework. Their rules are also run over sockets, with each adapter.
 
+use alloc::string::{String, ToString};
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use alloc::{format, vec};
+use core::any::Any;
+use core::future::ready;
+use core::net::IpAddr;
+use core::pin::pin;
+use core::task::{Context, Poll, Waker};
+
+use super::adapter::{Admission, Reply, Ruling, Step};
+use super::{
+    AccountPolicy, AddressPolicy, Attempt, ClientAddress, Denial, Head, KeyPolicy, Permit,
+};
+use crate::{Builder, Limiter, ManualClock, Quota, Terms};
+
+const PEER: [u8; 4] = [192, 0, 2, 1];
+
+#[derive(Clone)]
+struct Lines(Vec<(&'static str, Vec<u8>)>);
+
+fn bearer(key: impl AsRef<[u8]>) -> Lines {
+    Lines(vec![("authorization", [b"Bearer ", key.as_ref()].concat())])
+}
+
+impl Head for Lines {
+    fn method(&self) -> &str {
+        "GET"
+    }
+    fn path(&self) -> &str {
+        "/things"
+    }
+    fn route(&self) -> Option<&str> {
+        None
+    }
+    fn query(&self) -> Option<&str> {
+        None
+    }
+    fn header(&self, name: &str) -> Option<&[u8]> {
+        self.0.iter().find(|line| line.0 == name).map(|line| &*line.1)
+    }
+    fn header_from_last(&self, name: &str, index: usize) -> Option<&[u8]> {
+        self.0.iter().filter(|line| line.0 == name).nth_back(index).map(|line| &*line.1)
+    }
+    fn peer(&self) -> Option<IpAddr> {
+        Some(PEER.into())
+    }
+    fn peer_setup(&self) -> &'static str {
+        unreachable!("the peer is known")
+    }
+    fn as_any(&self) -> &dyn Any {
+        &()
+    }
+}
+
+fn builder(quota: Quota) -> Builder {
+    Limiter::builder(quota).max_keys(1_000).clock(ManualClock::at_unix_millis(0)).seed([7; 32])
+}
+
+fn limiter(limit: u32) -> Limiter {
+    builder(Quota::per_minute(limit)).build().unwrap()
+}
+
+type Outcome = Result<Permit<&'static str, ()>, Denial<u16>>;
+
+fn admit<S: crate::store::Store>(
+    policy: &AccountPolicy<S>,
+    head: &Lines,
+    authenticate: impl FnOnce(Attempt<Lines>) -> Outcome,
+) -> u16 {
+    let admission = pin!(policy.admit(head, |attempt| ready(authenticate(attempt))));
+    match admission.poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(Admission::Pass(..)) => 200,
+        Poll::Ready(Admission::Denied(status)) => status,
+        Poll::Ready(Admission::Stop(reply)) => reply.status(),
+        Poll::Pending => unreachable!("nothing here waits"),
+    }
+}
+
+fn status<S: crate::store::Store>(policy: &AccountPolicy<S>, key: &str) -> u16 {
+    admit(policy, &bearer(key), |attempt| match attempt.credential() {
+        Some(key) if key.starts_with("good") => Ok(Permit::new("acme", ())),
+        Some("narrow") => Err(Denial::InsufficientScope(403)),
+        _ => Err(Denial::BadCredential(401)),
+    })
+}
+
+fn refusal(step: Step) -> Option<Reply> {
+    match step {
+        Step::Ruled(Ruling::Pass(_)) => None,
+        Step::Ruled(Ruling::Stop(reply)) => Some(reply),
+        Step::Waiting(_) => unreachable!("the embedded limiter answers at once"),
+    }
+}
+
+#[test]
+fn ten_thousand_invented_keys_free_no_account_and_stop_costing_look_ups() {
+    let policy = AccountPolicy::with_guard(limiter(1), limiter(30));
+    let policy = policy.address_guard(builder(Quota::per_minute(100))).unwrap();
+    assert_eq!(status(&policy, "good"), 200);
+    let look_ups = (0..10_000).filter(|key| status(&policy, &format!("bad-{key}")) == 401).count();
+    assert_eq!(look_ups, 100);
+
+    let mut was_looked_up = false;
+    let exhausted = admit(&policy, &bearer("good"), |_| {
+        was_looked_up = true;
+        Ok(Permit::new("acme", ()))
+    });
+    assert_eq!((exhausted, was_looked_up), (429, true));
+}
+
+#[test]
+fn a_key_refused_for_its_scope_has_authenticated_and_a_bad_one_has_not() {
+    let policy = AccountPolicy::with_guard(limiter(9), limiter(3));
+    let policy = policy.address_guard(builder(Quota::per_minute(2))).unwrap();
+    let got =
+        ["narrow", "bad", "bad", "narrow", "narrow", "narrow"].map(|key| status(&policy, key));
+    assert_eq!(got, [403, 401, 429, 403, 403, 429]);
+}
+
+#[test]
+fn a_full_table_of_good_keys_lets_no_invented_key_past_the_address_guard() {
+    let policy = AccountPolicy::with_guard(limiter(u32::MAX), limiter(30));
+    let policy = policy.address_guard(builder(Quota::per_minute(1)).max_keys(1)).unwrap();
+    assert!((0..50_000).all(|key| status(&policy, &format!("good-{key}")) == 200));
+    assert_eq!(["a", "b", "c"].map(|key| status(&policy, key)), [401, 429, 429]);
+}
+
+#[test]
+fn a_credential_that_is_not_text_is_still_one_credential() {
+    let policy = AccountPolicy::with_guard(limiter(9), limiter(1));
+    let deny = |attempt: Attempt<_>| {
+        assert_eq!(attempt.credential(), Some("k\u{fffd}"));
+        Err(Denial::BadCredential(401))
+    };
+    assert_eq!([b"k\xff", b"k\xfe"].map(|key| admit(&policy, &bearer(key), deny)), [401, 429]);
+}
+
+#[test]
+fn a_scheme_that_only_begins_with_bearer_holds_no_credential() {
+    let policy = AccountPolicy::with_guard(limiter(9), limiter(9));
+    let head = Lines(vec![("authorization", "Bearers good".into())]);
+    let status = admit(&policy, &head, |attempt| {
+        Err(Denial::Internal(attempt.credential().map_or(0, |_| 1)))
+    });
+    assert_eq!(status, 0);
+}
+
+#[test]
+fn debug_hides_the_credential_and_the_identity() {
+    let policy = AccountPolicy::with_guard(limiter(9), limiter(9));
+    let mut shown = String::new();
+    admit(&policy, &bearer("s3cret"), |attempt| {
+        shown = format!("{attempt:?} {:?} {policy:?}", Permit::new("acme", "s3cret"));
+        Err(Denial::Internal(500))
+    });
+    assert!(shown.contains("/things") && shown.contains("acme") && !shown.contains("s3cret"));
+}
+
+#[test]
+fn a_kept_handle_can_reset_an_account_or_a_client() {
+    let budget = Arc::new(limiter(1));
+    let accounts = AccountPolicy::with_guard(budget.clone(), limiter(9));
+    assert_eq!([(); 2].map(|()| status(&accounts, "good")), [200, 429]);
+    assert!(budget.reset("acme", Terms::new()));
+    assert_eq!(status(&accounts, "good"), 200);
+
+    let addresses = AddressPolicy::new(budget.clone());
+    let passes = || refusal(addresses.rule(&Lines(vec![]))).is_none();
+    assert_eq!([passes(), passes()], [true, false]);
+    assert!(budget.reset(&ClientAddress::peer().client(PEER.into()), Terms::new()));
+    assert!(passes());
+}
+
+#[test]
+fn a_key_that_spells_an_address_is_not_that_client() {
+    let mapped = core::net::Ipv4Addr::from(PEER).to_ipv6_mapped().to_bits();
+    let policy =
+        KeyPolicy::keyed_by(limiter(1), |request| request.header("authorization").map(|_| mapped));
+    assert!(refusal(policy.rule(&bearer("a"))).is_none());
+    assert!(refusal(policy.rule(&Lines(vec![]))).is_none());
+}
+
+#[test]
+fn a_long_grpc_pushback_fits_32_bits() {
+    let year = Quota::new(1, core::time::Duration::from_secs(365 * 86_400)).unwrap();
+    let policy = AddressPolicy::new(builder(year).build().unwrap());
+    let head = Lines(vec![("content-type", "application/grpc".into())]);
+    let [_, reply] = [(); 2].map(|()| refusal(policy.rule(&head)));
+    let mut values = vec![];
+    reply.unwrap().render_grpc(|_, value| values.push(value.to_string()));
+    assert_eq!(values, ["8", "Rate limit exceeded.", "2147483647"]);
+}
+
+#[test]
+#[should_panic = "the content type must be a media type"]
+fn a_content_type_that_is_no_header_value_is_refused_at_set_up() {
+    let _ = AddressPolicy::new(limiter(1)).refusal_body("text/html\r\nx: y", |_, _| String::new());
+}

@@ -23,7 +23,7 @@ pub trait Store: Send + Sync + 'static {
 }
 
 impl Store for Limiter {
-    #[inline]
+    #[inline(always)]
     fn decide<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Answer {
         Answer::Ready(self.check_with(key, terms))
     }

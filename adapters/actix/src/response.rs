@@ -33,11 +33,14 @@ pub(crate) fn reported<B>(
 fn add<B>(report: &Report, response: &mut HttpResponse<B>) {
     let keeps_its_own = response.extensions().contains::<PolicyReply>();
     let map = response.headers_mut();
-    report.render(|field, value| {
-        if !(keeps_its_own && map.contains_key(field.name())) {
-            map.insert(headers::name(field), headers::value(value));
-        }
-    });
+    report.render(
+        #[inline(always)]
+        |field, value| {
+            if !(keeps_its_own && map.contains_key(field.name())) {
+                map.insert(headers::name(field), headers::value(value));
+            }
+        },
+    );
 }
 
 pub(crate) fn from_reply<B>(reply: Reply, request: ServiceRequest) -> Outcome<B> {

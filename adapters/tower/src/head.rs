@@ -75,7 +75,7 @@ impl<R: Deref<Target: Parts>> Head for RequestHead<R> {
         self.0.headers().get_all(name).iter().nth_back(index).map(HeaderValue::as_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     fn peer(&self) -> Option<IpAddr> {
         let extensions = self.0.extensions();
         #[cfg(feature = "axum")]

@@ -3,7 +3,7 @@
 use http::{HeaderName, HeaderValue};
 use ratewindow::headers::{Field, Value};
 
-#[inline]
+#[inline(always)]
 pub(crate) fn name(field: Field) -> HeaderName {
     // `from_static` checks each byte, so have the compiler run it.
     macro_rules! precompiled {
@@ -21,11 +21,12 @@ pub(crate) fn name(field: Field) -> HeaderName {
     )
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn value(value: Value) -> HeaderValue {
-    match value.as_integer() {
-        Some(integer) => HeaderValue::from(integer),
-        None => value.with_bytes(text),
+    match (value.as_static(), value.as_integer()) {
+        (Some(text), _) => HeaderValue::from_static(text),
+        (None, Some(integer)) => HeaderValue::from(integer),
+        (None, None) => value.with_bytes(text),
     }
 }
 

@@ -2,7 +2,7 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Response, StatusCode};
+use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use http_body_util::{Either, Full};
 use ratewindow::policy::adapter::{Reply, Report};
 
@@ -17,19 +17,26 @@ struct PolicyReply;
 
 #[inline]
 pub(crate) fn reported<B>(
-    mut response: Response<B>,
+    response: Response<B>,
     report: Option<&Report>,
 ) -> Response<ResponseBody<B>> {
+    let mut response = response.map(Either::Left);
     if let Some(report) = report {
         let keeps_its_own = response.extensions().get::<PolicyReply>().is_some();
-        let map = response.headers_mut();
-        report.render(|field, value| {
+        add(report, response.headers_mut(), keeps_its_own);
+    }
+    response
+}
+
+fn add(report: &Report, map: &mut HeaderMap, keeps_its_own: bool) {
+    report.render(
+        #[inline(always)]
+        |field, value| {
             if !(keeps_its_own && map.contains_key(field.name())) {
                 map.insert(headers::name(field), headers::value(value));
             }
-        });
-    }
-    response.map(Either::Left)
+        },
+    );
 }
 
 pub(crate) fn from_reply<B>(reply: Reply) -> Response<ResponseBody<B>> {

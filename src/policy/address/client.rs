@@ -12,8 +12,10 @@ use crate::store::Key;
 /// An IPv4-mapped address is its IPv4 address. It displays as the full address.
 #[derive(Clone, Copy)]
 pub struct Client {
-    address: IpAddr,
-    ipv6_prefix: u8,
+    /// IPv4 is kept mapped. Two words move through registers, where an `IpAddr`'s 17 bytes stall.
+    halves: [u64; 2],
+    /// 128 for IPv4.
+    prefix: u8,
     fault: Option<Fault>,
 }
 
@@ -36,15 +38,29 @@ impl From<Fault> for Event<'_> {
 /// Keeps a client apart from a key of the user's that is a bare number or address.
 const TAG: u8 = b'c';
 
+/// The first 96 bits of an IPv4-mapped address.
+const MAPPED: u128 = 0xffff;
+
 impl Client {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(address: IpAddr, ipv6_prefix: u8, fault: Option<Fault>) -> Self {
-        Self { address: address.to_canonical(), ipv6_prefix, fault }
+        let bits = match address {
+            IpAddr::V4(address) => MAPPED << 32 | u128::from(address.to_bits()),
+            IpAddr::V6(address) => address.to_bits(),
+        };
+        let prefix = if bits >> 32 == MAPPED { 128 } else { ipv6_prefix };
+        Self { halves: [(bits >> 64) as u64, bits as u64], prefix, fault }
     }
 
     /// The full address.
+    #[inline]
     pub const fn ip(self) -> IpAddr {
-        self.address
+        Ipv6Addr::from_bits(self.bits()).to_canonical()
+    }
+
+    #[inline]
+    const fn bits(self) -> u128 {
+        (self.halves[0] as u128) << 64 | self.halves[1] as u128
     }
 
     #[inline]
@@ -54,16 +70,13 @@ impl Client {
 
     #[inline]
     pub(in crate::policy) fn is_within(self, ranges: &RangeSet) -> bool {
-        self.fault != Some(Fault::UnreadableHop) && ranges.contains(self.address)
+        self.fault != Some(Fault::UnreadableHop) && ranges.contains(self.ip())
     }
 
     /// No IPv6 prefix of a canonical address lies among the mapped addresses, so the two never meet.
     #[inline]
     fn network(self) -> u128 {
-        match self.address {
-            IpAddr::V4(address) => address.to_ipv6_mapped().to_bits(),
-            IpAddr::V6(address) => address.to_bits() & (u128::MAX << (128 - self.ipv6_prefix)),
-        }
+        self.bits() & (u128::MAX << (128 - self.prefix))
     }
 }
 
@@ -91,12 +104,12 @@ impl Key for Client {
 
 impl fmt::Display for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.address.fmt(f)
+        self.ip().fmt(f)
     }
 }
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Client").field(&self.address).finish()
+        f.debug_tuple("Client").field(&self.ip()).finish()
     }
 }

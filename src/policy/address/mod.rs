@@ -113,14 +113,16 @@ impl ClientAddress {
         Client::new(address, self.ipv6_prefix, None)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(&self, head: &dyn Head) -> Option<Client> {
-        let (address, fault) = match &self.source {
-            Source::Peer => (head.peer()?, None),
-            Source::Proxies(proxies) => proxies.walk(head.peer()?.to_canonical(), head),
-            Source::Function(find) => (find(head)?, None),
-        };
-        Some(Client::new(address, self.ipv6_prefix, fault))
+        match &self.source {
+            Source::Peer => Some(self.client(head.peer()?)),
+            Source::Proxies(proxies) => {
+                let (address, fault) = proxies.walk(head.peer()?.to_canonical(), head);
+                Some(Client::new(address, self.ipv6_prefix, fault))
+            }
+            Source::Function(find) => Some(self.client(find(head)?)),
+        }
     }
 
     pub(super) fn remedy(&self, head: &dyn Head) -> &'static str {
