@@ -1,0 +1,12 @@
+//! Compiles the examples in the guides. The scenarios are under `tests/`.
+
+#![cfg(doctest)]
+
+#[doc = include_str!("../../../docs/actix.md")]
+mod actix {}
+#[doc = include_str!("../../../docs/headers.md")]
+mod headers {}
+#[doc = include_str!("../../../docs/policies.md")]
+mod policies {}
+#[doc = include_str!("../../../docs/tower.md")]
+mod tower {}

@@ -1,0 +1,139 @@
+//! The time, the keys and the observer that the scenarios share.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use ratewindow::policy::{ClientAddress, Denial, Event, Head, Permit, Request};
+use ratewindow::store::{Answer, Key, Store};
+use ratewindow::{Builder, Limiter, ManualClock, Quota, Terms};
+use tokio::sync::Semaphore;
+
+/// A minute boundary. The first fixed window resets at 1750000080.
+const START: u64 = 1_750_000_020_000;
+
+pub const RATE_LIMITED: &str =
+    r#"{"status":429,"code":"rate_limited","error":"Rate limit exceeded."}"#;
+
+pub struct Time(ManualClock);
+
+impl Time {
+    pub fn start() -> Self {
+        Self(ManualClock::at_unix_millis(START))
+    }
+
+    pub fn set_secs(&self, secs: u64) {
+        self.0.set_unix_millis(START + secs * 1_000);
+    }
+
+    pub fn builder(&self, quota: Quota) -> Builder {
+        Limiter::builder(quota).max_keys(1_000).clock(self.0.clone())
+    }
+
+    pub fn fixed(&self, limit: u32) -> Limiter {
+        self.builder(Quota::per_minute(limit)).build().unwrap()
+    }
+
+    pub fn rolling(&self, limit: u32) -> Limiter {
+        self.builder(Quota::per_minute(limit).rolling()).build().unwrap()
+    }
+}
+
+/// Trusts the tests' own address, so that a header can speak for any client.
+pub fn behind(header: &str) -> ClientAddress {
+    let trusted = ["127.0.0.1", "10.0.0.0/8"].map(|range| range.parse().unwrap());
+    ClientAddress::behind_proxies(header, trusted).unwrap()
+}
+
+/// A store that answers later, as one with a server does.
+pub struct Later(pub Limiter);
+
+impl Store for Later {
+    fn decide<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Answer {
+        let mut bytes = Vec::new();
+        key.encode(&mut bytes);
+        let decision = self.0.check_with(&bytes, terms);
+        Answer::Pending(Box::pin(async move {
+            tokio::task::yield_now().await;
+            decision
+        }))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Log(Arc<Mutex<Vec<String>>>);
+
+impl Log {
+    pub fn push(&self, line: String) {
+        self.0.lock().unwrap().push(line);
+    }
+
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock().unwrap())
+    }
+
+    /// Logs each event's name and client.
+    pub fn observer(&self) -> impl Fn(&Event<'_>, &Request<'_>) + Send + Sync + use<> {
+        let log = self.clone();
+        move |event, request| {
+            let client = request.client().map_or("nobody".into(), |client| client.to_string());
+            log.push(format!("{} {client}", event.name()));
+        }
+    }
+}
+
+/// What the handler is told.
+#[derive(Clone)]
+pub struct Identity(pub String);
+
+/// The application's authentication. A denial holds the status to answer with.
+pub struct Directory {
+    look_ups: AtomicUsize,
+    pub acme_terms: Mutex<Terms>,
+    /// A request with `x-hold` waits here, inside authentication.
+    pub gate: Semaphore,
+}
+
+impl Directory {
+    pub fn new() -> Arc<Self> {
+        let (look_ups, acme_terms) = Default::default();
+        Arc::new(Self { look_ups, acme_terms, gate: Semaphore::new(0) })
+    }
+
+    pub fn look_ups(&self) -> usize {
+        self.look_ups.load(SeqCst)
+    }
+
+    pub async fn authenticate<H: Head + 'static>(
+        self: Arc<Self>,
+        attempt: ratewindow::policy::Attempt<H>,
+    ) -> Result<Permit<&'static str, Identity>, Denial<u16>> {
+        self.look_ups.fetch_add(1, SeqCst);
+        if attempt.header("x-hold").is_some() {
+            self.gate.acquire().await.unwrap().forget();
+        }
+        if attempt.header("x-database-down").is_some() {
+            return Err(Denial::Internal(401));
+        }
+        let (account, terms) = match (attempt.credential(), attempt.method()) {
+            (Some("acme-live" | "acme-test"), _) | (Some("acme-readonly"), "GET") => {
+                ("acme", *self.acme_terms.lock().unwrap())
+            }
+            (Some("acme-readonly"), _) => return Err(Denial::InsufficientScope(403)),
+            (Some("globex-live"), _) => ("globex", Terms::new()),
+            (Some("hidden"), _) => return Err(Denial::BadCredential(404)),
+            _ => return Err(Denial::BadCredential(401)),
+        };
+        let seen =
+            format!("{account} {} {:?} {:?}", attempt.method(), attempt.route(), attempt.query());
+        Ok(Permit::new(account, Identity(seen)).terms(terms))
+    }
+}
+
+pub fn with_response<R>(denial: Denial<u16>, respond: impl Fn(u16) -> R) -> Denial<R> {
+    match denial {
+        Denial::BadCredential(status) => Denial::BadCredential(respond(status)),
+        Denial::InsufficientScope(status) => Denial::InsufficientScope(respond(status)),
+        Denial::Internal(status) => Denial::Internal(respond(status)),
+        newer => unreachable!("{newer:?}"),
+    }
+}

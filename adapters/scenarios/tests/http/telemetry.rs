@@ -1,0 +1,108 @@
+//! The `tracing` and `metrics` features.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::http::{Request, Response};
+use axum::{Extension, Router};
+use metrics::{Counter, CounterFn, Gauge, Histogram, Key, KeyName, Metadata, SharedString, Unit};
+use ratewindow::policy::{AccountPolicy, Denial, Permit};
+use ratewindow_tower::{AccountLayer, Attempt};
+use tower::ServiceExt;
+
+use crate::fixtures::{Log, Time};
+
+/// One refusal by the guard, then one by the budget, on this thread.
+fn refuse_twice() {
+    let authenticate = async |attempt: Attempt| match attempt.credential() {
+        Some("good-s3cret") => Ok(Permit::new("acme\nforged", ())),
+        _ => Err(Denial::BadCredential(Response::new(Body::empty()))),
+    };
+    let policy = AccountPolicy::with_guard(Time::start().fixed(1), Time::start().fixed(1));
+    let app = Router::new()
+        .layer(AccountLayer::new(policy, authenticate))
+        .layer(Extension(SocketAddr::from(([192, 0, 2, 1], 1))));
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    for key in ["bad-s3cret", "bad-s3cret", "good-s3cret", "good-s3cret"] {
+        let request =
+            Request::get("/things?s3cret").header("authorization", format!("Bearer {key}"));
+        runtime.block_on(app.clone().oneshot(request.body(Body::empty()).unwrap())).unwrap();
+    }
+}
+
+impl io::Write for Log {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.push(String::from_utf8_lossy(line).trim().to_owned());
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[test]
+fn tracing_gets_each_refusal_without_the_credential() {
+    // A subscriber for this thread alone would race with other tests to set each call site's interest.
+    let (log, this_thread) = (Log::default(), std::thread::current().id());
+    let writer = log.clone();
+    let writer = move || {
+        if std::thread::current().id() == this_thread { writer.clone() } else { Log::default() }
+    };
+    let subscriber = tracing_subscriber::fmt().without_time().with_ansi(false).with_writer(writer);
+    tracing::subscriber::set_global_default(subscriber.finish()).unwrap();
+    refuse_twice();
+    assert_eq!(
+        log.take(),
+        [
+            r#"INFO ratewindow: event="guard_refused" method="GET" path="/things" limit=1 retry_after=60"#,
+            r#"INFO ratewindow: event="budget_refused" method="GET" path="/things" account="acme\nforged" limit=1 retry_after=60"#,
+        ]
+    );
+}
+
+struct Counting(Log, Key);
+
+impl CounterFn for Counting {
+    fn increment(&self, by: u64) {
+        let labels: Vec<_> = self.1.labels().map(|label| (label.key(), label.value())).collect();
+        self.0.push(format!("{} {labels:?} +{by}", self.1.name()));
+    }
+
+    fn absolute(&self, _: u64) {
+        unreachable!("only increments are expected");
+    }
+}
+
+impl metrics::Recorder for Log {
+    fn describe_counter(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+    fn describe_gauge(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+    fn describe_histogram(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+
+    fn register_counter(&self, key: &Key, _: &Metadata<'_>) -> Counter {
+        Counter::from_arc(Arc::new(Counting(self.clone(), key.clone())))
+    }
+
+    fn register_gauge(&self, _: &Key, _: &Metadata<'_>) -> Gauge {
+        Gauge::noop()
+    }
+
+    fn register_histogram(&self, _: &Key, _: &Metadata<'_>) -> Histogram {
+        Histogram::noop()
+    }
+}
+
+#[test]
+fn metrics_counts_each_event_by_its_name_alone() {
+    let log = Log::default();
+    metrics::with_local_recorder(&log, refuse_twice);
+    assert_eq!(
+        log.take(),
+        [
+            r#"ratewindow_events_total [("event", "guard_refused")] +1"#,
+            r#"ratewindow_events_total [("event", "budget_refused")] +1"#,
+        ]
+    );
+}
