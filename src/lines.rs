@@ -10,9 +10,20 @@ use crate::atomic::Word;
 pub(crate) const WORDS_PER_LINE: usize = 8;
 
 /// One cache line of words.
-#[cfg_attr(ratewindow_loom, derive(Default))]
-#[repr(C, align(64))]
-pub(crate) struct Line(pub(crate) [Word; WORDS_PER_LINE]);
+pub(crate) type Line = [Word; WORDS_PER_LINE];
+
+/// Starts fetching a word's line as its owner, which saves a second trip when another core has it.
+#[inline(always)]
+pub(crate) fn prefetch_for_write(word: &Word) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the instruction is a hint, and changes no memory, register or flag. The compiler
+    // emits it only for a named processor, although those without it take it as a no-op.
+    unsafe {
+        core::arch::asm!("prefetchw [{}]", in(reg) word, options(nostack, preserves_flags, readonly));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    prefetch_index::prefetch_index(core::slice::from_ref(word), 0);
+}
 
 #[cfg(not(ratewindow_loom))]
 pub(crate) use lazy::Lines;
@@ -39,7 +50,7 @@ mod lazy {
             let layout = Layout::array::<u8>(size).ok()?;
             // SAFETY: the layout is at least a line long.
             let block = NonNull::new(unsafe { alloc_zeroed(layout) })?;
-            let padding = block.as_ptr().addr().wrapping_neg() % align_of::<Line>();
+            let padding = block.as_ptr().addr().wrapping_neg() % size_of::<Line>();
             // SAFETY: the padding is shorter than the spare line.
             let first = unsafe { block.add(padding) }.cast::<Line>();
             Some(Self { lines: NonNull::slice_from_raw_parts(first, len), block, layout })

@@ -14,7 +14,7 @@ use crate::{Decision, Quota, Terms};
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tally {
-    counted: u64,
+    pub(crate) counted: u64,
     now: u64,
     reset: u64,
     overflowed: bool,

@@ -32,7 +32,7 @@ impl Limiter {
             let mut len = 0;
             for (place, (key, terms)) in chunk.iter_mut().zip(&mut requests) {
                 *place = (self.fingerprint(&key, terms), terms);
-                table.home(place.0);
+                table.home(place.0).prefetch_neighbour();
                 len += 1;
             }
             let moment = self.timeline.glance();

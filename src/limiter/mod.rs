@@ -122,15 +122,20 @@ impl Limiter {
         // A copy, which the compiler need not load again after each atomic access.
         let quota = self.quota;
         let (cost, limit) = (terms.cost(), terms.limit_under(quota));
-        if let (Window::Fixed(fixed), true) = (&self.window, (1..=limit).contains(&cost)) {
-            let home = fixed.table.home(hash);
-            if let Some(tally) =
-                glance().and_then(|moment| fixed.charge_once(home, moment, cost, limit))
-            {
-                return tally.check(quota, terms);
+        let at_first_try = match &self.window {
+            _ if !(1..=limit).contains(&cost) => None,
+            Window::Fixed(fixed) => {
+                let home = fixed.table.home(hash);
+                if let Some(tally) =
+                    glance().and_then(|moment| fixed.charge_once(home, moment, cost, limit))
+                {
+                    return tally.check(quota, terms);
+                }
+                None
             }
-        }
-        self.charge(hash, cost, limit).0.check(quota, terms)
+            Window::Rolling(rolling) => rolling.charge_once(&self.timeline, hash, cost, limit),
+        };
+        at_first_try.unwrap_or_else(|| self.charge(hash, cost, limit).0).check(quota, terms)
     }
 
     #[inline(never)]

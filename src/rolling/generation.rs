@@ -7,7 +7,7 @@ use crossbeam_utils::CachePadded;
 use super::record::{self, Record};
 use crate::atomic::Word;
 use crate::epoch::{Epoch, Stamped};
-use crate::lines::Lines;
+use crate::lines::{Lines, WORDS_PER_LINE};
 use crate::period::{Period, Stale};
 use crate::table::{Cell, Growth, Table};
 
@@ -17,7 +17,7 @@ const GROWTH: Growth = Growth { factor: 3, probes: 12 };
 /// Linux refuses one reservation that is larger than its memory, but grants several smaller ones.
 const RECORDS_PER_BLOCK: usize = 1 << 18;
 
-/// The payload `| record's index + 1 | inexact: 1 | shared: 1 |`, or zero for no record.
+/// The payload `| record's index + 1 | refused: 1 | inexact: 1 | shared: 1 |`, or zero for no record.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Link(pub(super) u64);
 
@@ -25,12 +25,19 @@ impl Link {
     pub(super) const NONE: Self = Self(0);
     const SHARED: u64 = 1;
     const INEXACT: u64 = 2;
-    const INDEX_SHIFT: u32 = 2;
+    pub(super) const REFUSED: u32 = 4;
+    const INDEX_SHIFT: u32 = 3;
 
     const fn new(index: u64, shared: bool, previous: Self) -> Self {
         let inherited = if previous.is_shared() { Self::INEXACT } else { 0 };
         let flags = if shared { Self::SHARED | Self::INEXACT } else { inherited };
         Self((index + 1) << Self::INDEX_SHIFT | flags)
+    }
+
+    /// Whether the key was refused in this window. Only a hint, to pick the quicker path.
+    #[inline(always)]
+    pub(super) const fn was_refused(self) -> bool {
+        self.0 & Self::REFUSED as u64 != 0
     }
 
     /// Whether other keys use the record too.
@@ -50,7 +57,7 @@ pub(super) struct Generation {
     /// Each word links to a record.
     pub(super) table: Table,
     blocks: Box<[Lines]>,
-    lines_per_record: usize,
+    words_per_record: usize,
     capacity: usize,
     /// Stamped: the records handed out. They go in order, so resident memory follows the keys.
     taken: CachePadded<Word>,
@@ -66,15 +73,21 @@ impl Generation {
         let blocks =
             sizes.map(|left| Lines::zeroed(left.min(RECORDS_PER_BLOCK) * lines_per_record));
         let blocks = blocks.collect::<Option<_>>()?;
-        Some(Self { table, blocks, lines_per_record, capacity, taken: CachePadded::default() })
+        Some(Self {
+            table,
+            blocks,
+            words_per_record: lines_per_record * WORDS_PER_LINE,
+            capacity,
+            taken: CachePadded::default(),
+        })
     }
 
     #[inline(always)]
     pub(super) fn record(&self, link: Link) -> Option<Record<'_>> {
         let index = ((link.0 >> Link::INDEX_SHIFT) as usize).checked_sub(1)?;
-        let first = index % RECORDS_PER_BLOCK * self.lines_per_record;
-        let block = &self.blocks[index / RECORDS_PER_BLOCK];
-        Some(Record::new(&block[first..first + self.lines_per_record]))
+        let first = index % RECORDS_PER_BLOCK * self.words_per_record;
+        let block = self.blocks[index / RECORDS_PER_BLOCK].as_flattened();
+        Some(Record(&block[first..][..self.words_per_record]))
     }
 
     /// The key's link in `epoch`.

@@ -40,7 +40,7 @@ impl Head {
     }
 
     #[inline(always)]
-    const fn life(self) -> u8 {
+    pub(super) const fn life(self) -> u8 {
         (self.0 >> LIFE_SHIFT) as u8
     }
 

@@ -19,6 +19,25 @@ impl History<'_> {
         word.stamp(entry % LogWord::STAMPS)
     }
 
+    /// The first entry with a stamp above `expired`, which that of entry `known` is not.
+    #[inline(always)]
+    fn first_above(self, expired: u16, known: usize) -> usize {
+        let logged = self.head.logged();
+        let mut entry = known / LogWord::STAMPS * LogWord::STAMPS;
+        let mut index = self.first_word + known / LogWord::STAMPS;
+        loop {
+            let word = self.record.log_word(index);
+            if entry + LogWord::STAMPS >= logged || word.stamp(LogWord::STAMPS - 1) > expired {
+                let is_expired = |place| {
+                    let at = entry + place;
+                    usize::from((at <= known) | (at < logged) & (word.stamp(place) <= expired))
+                };
+                return entry + (0..LogWord::STAMPS).map(is_expired).sum::<usize>();
+            }
+            (entry, index) = (entry + LogWord::STAMPS, index + 1);
+        }
+    }
+
     /// The stamp of the unit that has `older` units before it.
     #[inline(always)]
     pub(super) fn stamp_after(self, older: u32, grain: Grain) -> u16 {
@@ -35,12 +54,8 @@ impl History<'_> {
         }
         // Entries before this one may have been overwritten.
         let mut entry = grain.entries_in(count.saturating_sub(room)).min(logged);
-        // Stamps only rise, so a longer stride can go first.
-        while entry + LogWord::STAMPS <= logged && self.entry(entry + 2) <= expired {
-            entry += LogWord::STAMPS;
-        }
-        while entry < logged && self.entry(entry) <= expired {
-            entry += 1;
+        if entry < logged && self.entry(entry) <= expired {
+            entry = self.first_above(expired, entry);
         }
         // A record that is being reused reads as noise, which must not overflow on its way out.
         grain.units_in(entry).min(count)

@@ -1,6 +1,7 @@
 //! The rolling window: what a key spent in this aligned window, and what has not yet expired of
 //! the one before.
 
+mod admit;
 mod generation;
 mod head;
 mod history;
@@ -8,16 +9,15 @@ mod record;
 mod scale;
 mod view;
 
+use self::admit::{Sharing, admit, admit_any, refuse_if_barred};
 use self::generation::{Generation, Link};
-use self::history::History;
 use self::record::Record;
 use self::scale::Scale;
 use self::view::{Demand, View};
-use crate::decision::Verdict;
 use crate::epoch::Epoch;
 use crate::period::{Period, Stale};
-use crate::table::{Cell, Found, Table};
-use crate::timeline::Moment;
+use crate::table::{Found, Table};
+use crate::timeline::{Moment, Timeline};
 use crate::{Quota, Stats, Tally};
 
 pub(crate) struct Rolling {
@@ -42,8 +42,40 @@ impl Rolling {
         &self.generation(epoch).table
     }
 
+    /// As [`charge`](Self::charge), but only for the usual request, and only at the first try.
+    #[inline(never)]
+    pub(crate) fn charge_once(
+        &self,
+        timeline: &Timeline,
+        hash: u64,
+        cost: u32,
+        limit: u32,
+    ) -> Option<Tally> {
+        let home = self.table(timeline.period().epoch()).home(hash);
+        let moment = timeline.glance()?;
+        let cell = home.cell(moment.epoch())?;
+        let link = Link(cell.value.payload());
+        let record = self.generation(moment.epoch()).record(link).filter(|_| !link.is_inexact())?;
+        if link.was_refused() && cost == 1 {
+            if let Some(refusal) = refuse_if_barred(record, limit, moment) {
+                return Some(refusal);
+            }
+        }
+        let tally = match (cost, self.scale.if_exact_for(limit)) {
+            // With these known at compile time, the divisions go.
+            (1, Some((scale, grain))) => {
+                admit(record, None, Demand { cost: 1, limit, grain, scale }, moment)
+            }
+            _ => admit_any(record, None, self.demand(cost, limit), moment),
+        };
+        let tally = tally.ok()?;
+        if !link.was_refused() && tally.counted >= limit.into() {
+            let _only_a_hint = cell.write(cell.value.plus(Link::REFUSED));
+        }
+        Some(tally)
+    }
+
     /// Spends `cost`, from 1 to `limit`, if it fits.
-    #[inline(always)]
     pub(crate) fn charge(
         &self,
         moment: Moment<'_>,
@@ -51,85 +83,20 @@ impl Rolling {
         cost: u32,
         limit: u32,
     ) -> Result<Tally, Stale> {
-        let demand = Demand { cost, limit, grain: self.scale.grain(limit) };
         let link = self.open(moment.period, hash)?;
-        match self.generation(moment.epoch()).record(link) {
-            Some(record) if !link.is_shared() => {
-                self.admit(record, link, demand, moment, || Some(record.previous()))
-            }
-            Some(record) => self.charge_shared(record, link, hash, demand, moment),
-            None => Ok(Tally::new(limit.into(), moment.now, moment.end).overflowed(true)),
-        }
-    }
-
-    /// Keys that share a record each have a past of their own, so it holds a copy of none.
-    #[cold]
-    #[inline(never)]
-    fn charge_shared(
-        &self,
-        record: Record<'_>,
-        link: Link,
-        hash: u64,
-        demand: Demand,
-        moment: Moment<'_>,
-    ) -> Result<Tally, Stale> {
-        let (before, previous) = self.seal_previous(moment.period, hash)?;
-        self.admit(record, link, demand, moment, || before.record(previous).map(Record::history))
+        let Some(record) = self.generation(moment.epoch()).record(link) else {
+            return Ok(Tally::new(limit.into(), moment.now, moment.end).overflowed(true));
+        };
+        let sharing =
+            link.is_shared().then(|| self.seal_previous(moment.period, hash)).transpose()?;
+        let sharing = sharing.map(|(before, previous)| Sharing(before.record(previous)));
+        Ok(admit_any(record, sharing, self.demand(cost, limit), moment)?
+            .overflowed(link.is_inexact()))
     }
 
     #[inline(always)]
-    fn admit<'a>(
-        &self,
-        record: Record<'a>,
-        link: Link,
-        demand: Demand,
-        mut moment: Moment<'_>,
-        previous: impl Fn() -> Option<History<'a>>,
-    ) -> Result<Tally, Stale> {
-        let Demand { cost, limit, grain } = demand;
-        loop {
-            let current = record.history();
-            let view = View {
-                current: Some(current),
-                previous: previous(),
-                within_limit: !link.is_shared(),
-            };
-
-            // Only a refusal of one unit can do with the coarse clock: it has no time to record,
-            // and the first expiry that could change it is its own reset.
-            if !moment.is_precise() {
-                if cost == 1 && view.at_most() >= limit.into() {
-                    let (counted, reset) =
-                        view.assess(demand, self.scale, moment, moment.monotonic_offset()?);
-                    moment.period.confirm()?;
-                    if counted >= limit.into()
-                        && moment.is_sure_of(reset)
-                        && record.head() == current.head
-                    {
-                        return Ok(
-                            Tally::new(counted, moment.now, reset).overflowed(link.is_inexact())
-                        );
-                    }
-                }
-                moment = moment.made_precise()?;
-            }
-            // Taken after the head was loaded, this is never behind the key's last admission.
-            let offset = moment.monotonic_offset()?;
-            let (counted, reset) = view.assess(demand, self.scale, moment, offset);
-            moment.period.confirm()?;
-
-            let settled = if Verdict::of(counted, cost, limit) == Verdict::Fits {
-                // Keys with different limits cannot share a log, so their units stay in the head.
-                let complete =
-                    if link.is_shared() { 0 } else { grain.entries_in(current.head.count()) };
-                record.admit(current.head, cost, self.scale.stamp(offset), complete)
-            } else {
-                record.head() == current.head
-            };
-            if settled {
-                return Ok(Tally::new(counted, moment.now, reset).overflowed(link.is_inexact()));
-            }
-        }
+    fn demand(&self, cost: u32, limit: u32) -> Demand {
+        Demand { cost, limit, grain: self.scale.grain(limit), scale: self.scale }
     }
 
     pub(crate) fn peek(
@@ -140,7 +107,6 @@ impl Rolling {
         limit: u32,
     ) -> Result<Tally, Stale> {
         let (moment, epoch) = (moment.made_precise()?, moment.epoch());
-        let demand = Demand { cost, limit, grain: self.scale.grain(limit) };
         let Found { payload, shared } = self.table(epoch).find(hash, epoch);
         let current = self.generation(epoch).record(Link(payload)).map(Record::history);
         let (view, inexact) = match current {
@@ -154,7 +120,8 @@ impl Rolling {
                 (View { current, previous, within_limit: false }, shared || link.is_shared())
             }
         };
-        let (counted, reset) = view.assess(demand, self.scale, moment, moment.monotonic_offset()?);
+        let (counted, reset) =
+            view.assess(self.demand(cost, limit), moment, moment.monotonic_offset()?);
         moment.period.confirm()?;
         if current.is_some_and(|current| current.record.head() != current.head) {
             return Err(Stale);
@@ -196,19 +163,14 @@ impl Rolling {
     }
 
     /// The link to the key's record in this window, which it gets now if it has none.
-    #[inline(always)]
     fn open(&self, period: Period<'_>, hash: u64) -> Result<Link, Stale> {
-        let table = self.table(period.epoch());
-        let cell = table.claim(table.home(hash), period)?;
+        let generation = self.generation(period.epoch());
+        self.table(period.epoch().offset(-1)).home(hash);
+        let cell = generation.table.claim(generation.table.home(hash), period)?;
         match Link(cell.value.payload()) {
-            Link::NONE => self.open_new(cell, hash, period),
+            Link::NONE => generation.open(cell, self.seal_previous(period, hash)?, period),
             link => Ok(link),
         }
-    }
-
-    #[inline(never)]
-    fn open_new(&self, cell: Cell<'_>, hash: u64, period: Period<'_>) -> Result<Link, Stale> {
-        self.generation(period.epoch()).open(cell, self.seal_previous(period, hash)?, period)
     }
 
     fn find_previous(&self, epoch: Epoch, hash: u64) -> (&Generation, Link) {

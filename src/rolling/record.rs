@@ -3,17 +3,18 @@
 //! This window's entries fill the log from the front. The last window's are copied to the back,
 //! where the front reaches them only once they have expired, as the two together keep to the limit.
 
-use prefetch_index::prefetch_index;
-
 use super::head::Head;
 use super::history::History;
+use super::scale::MIN_ENTRIES;
 use crate::atomic::Word;
-use crate::lines::{Line, WORDS_PER_LINE};
+use crate::lines::{WORDS_PER_LINE, prefetch_for_write};
 use crate::period::{Period, Stale};
 
 const HEAD: usize = 0;
 const PREVIOUS: usize = 1;
-const LOG: usize = 2;
+/// `| Unix milliseconds: 56 | life: 8 |`: in that life of the head, nothing is left until then.
+const BARRIER: usize = 2;
+const LOG: usize = 3;
 
 /// `| version: 16 | stamp: 16 | stamp: 16 | stamp: 16 |`. Every write raises the version, so a swap
 /// that was prepared before another write fails.
@@ -47,24 +48,19 @@ pub(super) const fn lines_for(entries: u32) -> usize {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Record<'a> {
-    first: &'a Line,
-    lines: &'a [Line],
-}
+pub(super) struct Record<'a>(pub(super) &'a [Word]);
 
 impl<'a> Record<'a> {
-    /// Starts loading the record, all at once.
+    /// Starts fetching the record for an admission, all at once.
     #[inline(always)]
-    pub(super) fn new(lines: &'a [Line]) -> Self {
-        for line in 0..lines_for(super::scale::MIN_ENTRIES) {
-            prefetch_index(lines, line);
-        }
-        Self { first: &lines[0], lines }
+    pub(super) fn prefetch(self) {
+        let lines = self.0.iter().step_by(WORDS_PER_LINE);
+        lines.take(lines_for(MIN_ENTRIES)).for_each(prefetch_for_write);
     }
 
     #[inline(always)]
     fn log(self, index: usize) -> &'a Word {
-        &self.lines[(LOG + index) / WORDS_PER_LINE].0[(LOG + index) % WORDS_PER_LINE]
+        &self.0[LOG + index]
     }
 
     #[inline(always)]
@@ -74,7 +70,7 @@ impl<'a> Record<'a> {
 
     #[inline(always)]
     pub(super) fn head(self) -> Head {
-        Head(self.first.0[HEAD].load())
+        Head(self.0[HEAD].load())
     }
 
     /// The admissions of the record's own window.
@@ -86,13 +82,13 @@ impl<'a> Record<'a> {
     /// The admissions of the window before. Load this after the head: a reset writes it first.
     #[inline(always)]
     pub(super) fn previous(self) -> History<'a> {
-        let head = Head(self.first.0[PREVIOUS].load());
+        let head = Head(self.0[PREVIOUS].load());
         History { record: self, head, first_word: self.copy_starts(head) }
     }
 
     #[inline(always)]
     fn copy_starts(self, head: Head) -> usize {
-        self.lines.len() * WORDS_PER_LINE - LOG - head.logged().div_ceil(LogWord::STAMPS)
+        self.0.len() - LOG - head.logged().div_ceil(LogWord::STAMPS)
     }
 
     /// Empties the record, and copies in `previous`.
@@ -109,14 +105,29 @@ impl<'a> Record<'a> {
                 period.update(self.log(self.copy_starts(copied) + word), copy)?;
             }
         }
-        period.update(&self.first.0[PREVIOUS], |seen| Head(seen).replaced_by(copied).0)?;
-        period.update(&self.first.0[HEAD], |seen| Head(seen).emptied().0)?;
+        period.update(&self.0[BARRIER], |_| 0)?;
+        period.update(&self.0[PREVIOUS], |seen| Head(seen).replaced_by(copied).0)?;
+        period.update(&self.0[HEAD], |seen| Head(seen).emptied().0)?;
         Ok(())
+    }
+
+    /// The time until which the key is known to have nothing left.
+    #[inline(always)]
+    pub(super) fn barred_until(self) -> u64 {
+        let barrier = self.0[BARRIER].load();
+        if barrier as u8 == self.head().life() { barrier >> u8::BITS } else { 0 }
+    }
+
+    /// Notes that `head` leaves nothing until `time`, so that further refusals need not read the log.
+    #[inline]
+    pub(super) fn bar_until(self, head: Head, time: u64, period: Period<'_>) -> Result<(), Stale> {
+        let barrier = time << u8::BITS | u64::from(head.life());
+        period.update(&self.0[BARRIER], |_| barrier).map(drop)
     }
 
     /// Makes any admission that is still on its way fail. `period` is the next window.
     pub(super) fn seal(self, period: Period<'_>) -> Result<(), Stale> {
-        period.update(&self.first.0[HEAD], |seen| Head(seen).sealed().0).map(drop)
+        period.update(&self.0[HEAD], |seen| Head(seen).sealed().0).map(drop)
     }
 
     /// Adds `cost` units at `stamp`. Fails if the head is no longer `head`.
@@ -126,7 +137,7 @@ impl<'a> Record<'a> {
         // When the head is about to forget its time, the entries that it completed go to the log.
         let logged = if stamp == head.last() { head.logged() } else { complete_entries };
         self.log_up_to(head, logged)
-            && self.first.0[HEAD].swap_from(head.0, head.admitting(cost, stamp, logged).0)
+            && self.0[HEAD].swap_from(head.0, head.admitting(cost, stamp, logged).0)
     }
 
     /// Any thread may do this for any other: all write the same stamps, where nobody reads.

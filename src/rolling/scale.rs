@@ -27,6 +27,12 @@ impl Scale {
         Grain(if limit <= self.entries { 1 } else { limit.div_ceil(self.entries) })
     }
 
+    /// The same scale and grain, if an entry is one unit and a stamp is one millisecond.
+    #[inline(always)]
+    pub(super) fn if_exact_for(self, limit: u32) -> Option<(Self, Grain)> {
+        (self.tick == 1 && limit <= self.entries).then_some((Self { tick: 1, ..self }, Grain(1)))
+    }
+
     /// The stamp of an admission at `offset` into a window, rounded up.
     #[inline(always)]
     pub(super) fn stamp(self, offset: u64) -> u16 {

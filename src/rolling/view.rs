@@ -11,6 +11,7 @@ pub(super) struct Demand {
     pub(super) cost: u32,
     pub(super) limit: u32,
     pub(super) grain: Grain,
+    pub(super) scale: Scale,
 }
 
 #[derive(Clone, Copy)]
@@ -22,22 +23,10 @@ pub(super) struct View<'a> {
 }
 
 impl View<'_> {
-    /// The units that would count if none had expired.
-    #[inline(always)]
-    pub(super) fn at_most(self) -> u64 {
-        u64::from(count(self.current)) + u64::from(count(self.previous))
-    }
-
     /// The units that count at `offset`, and the reset for `demand`.
     #[inline(always)]
-    pub(super) fn assess(
-        self,
-        demand: Demand,
-        scale: Scale,
-        moment: Moment<'_>,
-        offset: u64,
-    ) -> (u64, u64) {
-        let Demand { cost, limit, grain } = demand;
+    pub(super) fn assess(self, demand: Demand, moment: Moment<'_>, offset: u64) -> (u64, u64) {
+        let Demand { cost, limit, grain, scale } = demand;
         let room =
             if self.within_limit { limit.saturating_sub(count(self.current)) } else { u32::MAX };
         let expired = match self.previous {

@@ -17,6 +17,9 @@ impl Table {
     pub(super) fn claim_anywhere(&self, hash: u64, period: Period<'_>) -> Result<Cell<'_>, Stale> {
         let epoch = period.epoch();
         let extent = self.extent_in(period)?;
+        // Looked at first, these cache misses overlap the one in the top level.
+        let is_new = |level| !matches!(self.search(level, hash, epoch), Sight::Found(_));
+        let newcomer = extent.outgrown().all(is_new);
         let Some(word) = self.slot_in(extent.top(), hash, period)? else {
             return self.claim_without_room(hash, extent, period);
         };
@@ -24,8 +27,7 @@ impl Table {
         if seen.is_live_in(epoch) {
             return Ok(Cell { word, seen: seen.0, value: seen, shared: false });
         }
-        let outgrown = extent.outgrown();
-        let payload = if outgrown.is_empty() { 0 } else { self.freeze(outgrown, hash, period)? };
+        let payload = if newcomer { 0 } else { self.freeze(extent.outgrown(), hash, period)? };
         // A thread in a larger level either finds our tag and freezes the word, or fails us here.
         if self.extent() != extent {
             return Err(Stale);
@@ -56,17 +58,8 @@ impl Table {
     #[inline(always)]
     fn slot_in(&self, level: usize, hash: u64, period: Period<'_>) -> Result<Option<&Word>, Stale> {
         for line in self.levels[level].probes(hash) {
-            let shard = Shard(&self.lines[line]);
-            loop {
-                match shard.look(hash, period.epoch()) {
-                    Sight::Found(word) => return Ok(Some(word)),
-                    Sight::Full => break,
-                    Sight::Room(slot) => {
-                        if let Some(word) = shard.take(slot, hash, period)? {
-                            return Ok(Some(word));
-                        }
-                    }
-                }
+            if let Some(word) = Shard(&self.lines[line]).claim(hash, period)? {
+                return Ok(Some(word));
             }
         }
         Ok(None)

@@ -50,9 +50,15 @@ pub(crate) struct Home<'a> {
 }
 
 impl<'a> Home<'a> {
+    /// Starts loading the second shard too, which pays only if there is time to spare.
+    #[inline(always)]
+    pub(crate) fn prefetch_neighbour(self) {
+        prefetch_index(self.lines, 1);
+    }
+
     /// The key's cell, if it is here and in use.
     #[inline(always)]
-    fn cell(self, epoch: Epoch) -> Option<Cell<'a>> {
+    pub(crate) fn cell(self, epoch: Epoch) -> Option<Cell<'a>> {
         let [first, second] = self.lines.each_ref().map(Shard);
         let word = match first.word_of(self.hash, epoch) {
             Some(word) => word,
@@ -142,7 +148,7 @@ impl Table {
                     None => {}
                 },
                 Sight::Full => shared |= level == self.last_level,
-                Sight::Room(_) => {}
+                Sight::Room => {}
             }
         }
         if !shared {
@@ -154,14 +160,18 @@ impl Table {
 
     #[inline(always)]
     fn search(&self, level: usize, hash: u64, epoch: Epoch) -> Sight<'_> {
-        let shards = self.levels[level].probes(hash).map(|line| Shard(&self.lines[line]));
-        let mut sights = shards.map(|shard| shard.look(hash, epoch));
-        sights.find(|sight| !matches!(sight, Sight::Full)).unwrap_or(Sight::Full)
+        for line in self.levels[level].probes(hash) {
+            match Shard(&self.lines[line]).look(hash, epoch) {
+                Sight::Full => {}
+                sight => return sight,
+            }
+        }
+        Sight::Full
     }
 
     fn shared_word(&self, hash: u64) -> &Word {
         let counter = if cfg!(ratewindow_loom) { 0 } else { hash as usize % WORDS_PER_LINE };
-        &self.lines[self.overflow.pick(hash)].0[counter]
+        &self.lines[self.overflow.pick(hash)][counter]
     }
 
     /// The payloads of the keys that have a slot in `epoch`.
@@ -175,7 +185,7 @@ impl Table {
 
     /// The payloads of the overflow counters in use in `epoch`.
     pub(crate) fn shared_payloads(&self, epoch: Epoch) -> impl Iterator<Item = u64> {
-        live_payloads(self.overflow_lines().iter().flat_map(|line| &line.0), epoch)
+        live_payloads(self.overflow_lines().iter().flatten(), epoch)
     }
 
     /// Empty until the table has its full size, so that a scan leaves those pages alone.

@@ -27,7 +27,7 @@ impl Table {
             period.update(tag, |seen| if is_old(seen) { Tag::BLANK.0 } else { seen })?;
             scrub_word(word, period)?;
         }
-        let mut counters = slice(self.overflow_lines(), turn).flat_map(|line| &line.0);
+        let mut counters = slice(self.overflow_lines(), turn).flatten();
         counters.try_for_each(|counter| scrub_word(counter, period))
     }
 }

@@ -11,8 +11,8 @@ pub(super) const SLOTS: usize = if cfg!(ratewindow_loom) { 1 } else { WORDS_PER_
 /// What a look at one shard found.
 pub(super) enum Sight<'a> {
     Found(&'a Word),
-    /// The key is not in this level, and this is the first free slot on its way.
-    Room(usize),
+    /// The key is not in this level, or it would have stopped here.
+    Room,
     Full,
 }
 
@@ -23,7 +23,7 @@ impl<'a> Shard<'a> {
     /// Each tag with its word.
     #[inline(always)]
     pub(super) fn slots(self) -> impl Iterator<Item = (&'a Word, &'a Word)> {
-        let (tags, words) = self.0.0.split_at(SLOTS);
+        let (tags, words) = self.0.split_at(SLOTS);
         tags.iter().zip(words)
     }
 
@@ -31,43 +31,47 @@ impl<'a> Shard<'a> {
     #[inline(always)]
     pub(super) fn word_of(self, hash: u64, epoch: Epoch) -> Option<&'a Word> {
         let tag = Tag::new(hash, epoch);
-        let matches = |slot: usize| Tag(self.0.0[slot].load()) == tag;
+        let matches = |slot: usize| Tag(self.0[slot].load()) == tag;
         // A sum, not a search: the processor could not predict which slot it is.
         let slot = (1..SLOTS).map(|slot| slot * usize::from(matches(slot))).sum::<usize>() % SLOTS;
-        matches(slot).then(|| &self.0.0[SLOTS + slot])
+        matches(slot).then(|| &self.0[SLOTS + slot])
     }
 
     #[inline(always)]
     pub(super) fn is_full(self, epoch: Epoch) -> bool {
-        Tag(self.0.0[SLOTS - 1].load()).is_held_in(epoch)
+        Tag(self.0[SLOTS - 1].load()).is_held_in(epoch)
     }
 
     #[inline(always)]
     pub(super) fn look(self, hash: u64, epoch: Epoch) -> Sight<'a> {
-        // Slots fill in order and then keep their tags, so these are final for the search after.
-        let is_held = |slot: usize| usize::from(Tag(self.0.0[slot].load()).is_held_in(epoch));
-        let held = (0..SLOTS).rev().map(is_held).sum();
+        // Slots fill in order and then keep their tags, so a full shard is final for the search.
+        let full = self.is_full(epoch);
         match self.word_of(hash, epoch) {
             Some(word) => Sight::Found(word),
-            None if held == SLOTS => Sight::Full,
-            None => Sight::Room(held),
+            None if full => Sight::Full,
+            None => Sight::Room,
         }
     }
 
-    /// Claims a slot that looked free. `None` if it has been taken since, perhaps for the same key.
+    /// The word of the key's slot, which is the first free one if it has none. `None` if other keys
+    /// hold them all.
     #[inline(always)]
-    pub(super) fn take(
-        self,
-        slot: usize,
-        hash: u64,
-        period: Period<'_>,
-    ) -> Result<Option<&'a Word>, Stale> {
-        let (tag, word) = (&self.0.0[slot % SLOTS], &self.0.0[SLOTS + slot % SLOTS]);
-        let seen = Tag(tag.load());
-        // A later epoch's tag looks free too, and must not be evicted.
-        period.confirm()?;
-        let taken = !seen.is_held_in(period.epoch())
-            && tag.swap_from(seen.0, Tag::new(hash, period.epoch()).0);
-        Ok(taken.then_some(word))
+    pub(super) fn claim(self, hash: u64, period: Period<'_>) -> Result<Option<&'a Word>, Stale> {
+        let epoch = period.epoch();
+        loop {
+            // As in `look`, the search comes after the count that it relies on.
+            let is_held = |slot: usize| usize::from(Tag(self.0[slot].load()).is_held_in(epoch));
+            let free: usize = (0..SLOTS).rev().map(is_held).sum();
+            let found = self.word_of(hash, epoch);
+            if found.is_some() || free >= SLOTS {
+                return Ok(found);
+            }
+            let seen = Tag(self.0[free].load());
+            // A later epoch's tag looks free too, and must not be evicted.
+            period.confirm()?;
+            if !seen.is_held_in(epoch) && self.0[free].swap_from(seen.0, Tag::new(hash, epoch).0) {
+                return Ok(Some(&self.0[SLOTS + free]));
+            }
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 use std::hint::black_box;
 use std::num::NonZeroU32;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use governor::clock::{Clock, QuantaClock, QuantaUpkeepClock};
@@ -11,6 +12,7 @@ use governor::middleware::StateInformationMiddleware;
 use governor::state::keyed::DashMapStateStore;
 use rate_net::{Algorithm, CoarseClock, Eviction};
 use ratewindow::{Decision, Limiter, Quota};
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::traffic::Key;
 
@@ -123,5 +125,35 @@ impl<K: Key> Contender<K> for Pingora {
     #[inline(always)]
     fn decide(&self, key: &K) -> bool {
         black_box(self.limit - self.rate.observe(key, 1) as i64) >= 0
+    }
+}
+
+/// Not a limiter, but the least that any exact one does: a hash, a clock reading and one swap in a
+/// table of our size.
+#[derive(Debug)]
+pub struct Floor {
+    hasher: ahash::RandomState,
+    words: Vec<AtomicU64>,
+    clock: ClockId,
+    limit: u64,
+}
+
+/// Sets up [`Floor`], with the precise clock for a rolling window.
+pub fn floor(quota: Quota, keys: usize) -> Floor {
+    let (clock, limit) = match quota.is_rolling() {
+        true => (ClockId::Realtime, u64::MAX),
+        false => (ClockId::RealtimeCoarse, quota.limit().into()),
+    };
+    let words = bytemuck::zeroed_vec((keys * 8 / 3).max(1 << 16));
+    Floor { hasher: ahash::RandomState::new(), words, clock, limit }
+}
+
+impl<K: Key> Contender<K> for Floor {
+    #[inline(always)]
+    fn decide(&self, key: &K) -> bool {
+        let place = (u128::from(self.hasher.hash_one(key)) * self.words.len() as u128) >> 64;
+        black_box(clock_gettime(self.clock).tv_nsec);
+        let spend = |count| (count < self.limit).then_some(count + 1);
+        self.words[place as usize].fetch_update(SeqCst, SeqCst, spend).is_ok()
     }
 }

@@ -21,6 +21,7 @@ macro_rules! for_each_contender {
         for_each_contender!(@ $name, $make, $bench;
             "ratewindow" => contenders::ratewindow($quota, $keys),
             "governor-tuned" => contenders::governor_tuned::<K>($quota),
+            "floor" => contenders::floor($quota, $keys),
             "governor" => contenders::governor::<K>($quota),
             "rate-net" => contenders::rate_net($quota),
             "pingora" => contenders::pingora($quota))

@@ -22,6 +22,7 @@ pub fn benches(criterion: &mut Criterion) {
         let ours = |quota| contenders::ratewindow(quota, keys);
         admitted(criterion, "ratewindow", ours, keys, window);
         admitted(criterion, "rate-net", contenders::rate_net, keys, window);
+        admitted(criterion, "floor", |quota| contenders::floor(quota, keys), keys, window);
         refused(criterion, "ratewindow", ours, keys, &requests);
         refused(criterion, "rate-net", contenders::rate_net, keys, &requests);
     }
