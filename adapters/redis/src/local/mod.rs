@@ -5,7 +5,7 @@ mod exhausted;
 
 use ratewindow::{Clock, Decision, Limiter, Quota, Receipt, Tally};
 
-pub(crate) use self::clock::ServerClock;
+pub(crate) use self::clock::{ServerClock, Trip};
 use self::exhausted::Exhausted;
 use crate::call::{Operation, Reply};
 use crate::counter::Counter;
@@ -68,17 +68,17 @@ impl Local {
         if !self.shares_refusals(counter, cost) {
             return None;
         }
-        let tally = self.exhausted.recall(counter, || self.clock.unix_millis())?;
+        let tally = self.exhausted.recall(counter, &self.clock)?;
         Some(tally.check(self.quota, counter.terms(cost)))
     }
 
     /// Takes note of the latest reply about a counter.
-    pub(crate) fn learn(&self, counter: Counter, operation: Operation, reply: Reply) {
+    pub(crate) fn learn(&self, counter: Counter, operation: Operation, reply: Reply, trip: Trip) {
         if reply.count_before.min(reply.count_after) < counter.limit {
             self.exhausted.forget(counter);
         } else if matches!(operation, Operation::Check { cost } if self.shares_refusals(counter, cost))
         {
-            self.exhausted.remember(counter, reply);
+            self.exhausted.remember(counter, reply, trip);
         }
         if let StandIn::Limiter(limiter) = &self.stand_in
             && (self.quota.is_rolling() || self.clock.unix_millis() < reply.reset)

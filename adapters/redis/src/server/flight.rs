@@ -7,6 +7,7 @@ use tokio::time::Instant;
 
 use super::{Endpoint, Router, Shared};
 use crate::call::Call;
+use crate::local::Trip;
 use crate::{Error, script};
 
 /// A server does nothing else during a run of the script. This keeps one well under a millisecond.
@@ -58,13 +59,13 @@ impl Flight {
         from: &Endpoint,
     ) -> Result<(), Error> {
         let (mut calls, mut results) = (self.calls.into_iter(), results.into_iter());
-        let mut outcome = Ok(());
+        let (trip, mut outcome) = (Trip::since(self.sent), Ok(()));
         for len in self.runs {
             let asked = calls.as_slice()[0].asking;
             let mut run = calls.by_ref().take(len);
             let landed = match results.nth(asked.into()).unwrap_or(Value::Nil) {
                 Value::ServerError(error) => send_again(&mut run, &error.into(), router, from),
-                result => answer(&mut run, len, &result, self.sent, shared)
+                result => answer(&mut run, len, &result, trip, shared)
                     .ok_or_else(|| Error::server(from.address(), "the script's reply is garbled")),
             };
             run.for_each(drop);
@@ -78,17 +79,17 @@ fn answer(
     calls: impl Iterator<Item = Call>,
     len: usize,
     result: &Value,
-    sent: Instant,
+    trip: Trip,
     shared: &Shared,
 ) -> Option<()> {
     let (now, replies) = script::read(result, len)?;
-    shared.local.clock.follow(now, sent);
+    shared.local.clock.follow(now, trip);
     let mut answers = iter::zip(calls, replies).peekable();
     while let Some((call, reply)) = answers.next() {
         // Only a counter's last reply matters, except that a count given back shows at once.
         let is_last = answers.peek().is_none_or(|(next, _)| next.counter != call.counter);
         if is_last || reply.count_after < reply.count_before {
-            shared.local.learn(call.counter, call.operation, reply);
+            shared.local.learn(call.counter, call.operation, reply, trip);
         }
         let _caller_may_be_gone = call.caller.send(reply);
     }

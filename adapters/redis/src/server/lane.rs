@@ -15,6 +15,7 @@ use super::dial::Connection;
 use super::flight::Flight;
 use super::{Endpoint, Router, Shared};
 use crate::call::Call;
+use crate::local::Trip;
 use crate::{Error, Event, script};
 
 const MAX_QUEUED: usize = 16_384;
@@ -215,7 +216,7 @@ pub(super) async fn open(
     let sent = Instant::now();
     let result = endpoint.within(limit, connection.ask(&shared.script.command(&[]))).await?;
     if let Some((now, _)) = script::read(&result, 0) {
-        shared.local.clock.follow(now, sent);
+        shared.local.clock.follow(now, Trip::since(sent));
     }
     Ok(connection)
 }
