@@ -1,21 +1,22 @@
 -- A value is a count and then its log, oldest first: entries of a time and the units admitted then.
-local tick = math.max(1, math.floor(window / 60))
+local max, sub = math.max, string.sub
+local tick, lifetime = math.floor(window / 60), string.format('%d', window + linger)
 for k = 1, #KEYS do
-  -- The newest entry is kept apart from the log, as admissions may add to it.
-  local time, count, log, newest, newest_units = now, 0, '', 0, 0
-  local value = call('GET', KEYS[k])
-  if value then
-    local last, last_units = unpack('>I6I4', value, #value - 9)
+  -- The live log is the bytes of the value from first to last, and then the newest entry, which is
+  -- kept apart because admissions may add to it.
+  local time, count, first, last, newest, newest_units = now, 0, 1, 0, 0, 0
+  local value = call('GET', KEYS[k]) or ''
+  if #value > 0 then
+    local admitted, units = unpack('>I6I4', value, #value - 9)
     -- A history from over a window ahead was written under a clock that has been put right.
-    if now < last + window and last <= now + window then
-      time, count, newest, newest_units = math.max(now, last), unpack('>I4', value), last, last_units
-      local first = 5
+    if now < admitted + window and admitted <= now + window then
+      time, count, first, last = max(now, admitted), unpack('>I4', value), 5, #value - 10
+      newest, newest_units = admitted, units
       while true do
-        local admitted, units = unpack('>I6I4', value, first)
+        admitted, units = unpack('>I6I4', value, first)
         if time < admitted + window then break end
         count, first = count - units, first + 10
       end
-      log = string.sub(value, first, -11)
     end
   end
 
@@ -30,11 +31,11 @@ for k = 1, #KEYS do
       local joins = newest == time or limit > 128 and (newest_units + cost) * 60 <= limit
         and newest - newest % tick == time - time % tick
       if count > 0 and not joins then
-        log, newest_units = log .. pack('>I6I4', newest, newest_units), 0
+        last, newest_units = last + 10, 0
       end
       count, newest, newest_units, changed = count + cost, time, newest_units + cost, true
     elseif operation == RESET then
-      count, log, newest_units, changed = 0, '', 0, true
+      count, last, newest_units, changed = 0, 0, 0, true
     end
 
     -- The reset is when one unit expires: the oldest, or the last that is in the way.
@@ -42,8 +43,8 @@ for k = 1, #KEYS do
     if count > 0 and cost <= limit then
       admitted = newest
       local in_the_way = before + cost - limit
-      for entry = 1, #log, 10 do
-        local entry_time, units = unpack('>I6I4', log, entry)
+      for entry = first, last, 10 do
+        local entry_time, units = unpack('>I6I4', value, entry)
         in_the_way = in_the_way - units
         if in_the_way <= 0 then admitted = entry_time break end
       end
@@ -55,8 +56,8 @@ for k = 1, #KEYS do
   if changed and count == 0 then
     call('DEL', KEYS[k])
   elseif changed then
-    value = pack('>I4', count) .. log .. pack('>I6I4', newest, newest_units)
-    call('SET', KEYS[k], value, 'PX', string.format('%d', time - now + window + linger))
+    value = pack('>I4', count) .. sub(value, first, last) .. pack('>I6I4', newest, newest_units)
+    call('SET', KEYS[k], value, 'PX', time == now and lifetime or string.format('%d', time - now + window + linger))
   end
 end
 return table.concat(replies)

@@ -6,6 +6,7 @@ mod memory;
 mod operations;
 #[path = "../../../../adapters/redis/tests/live/server.rs"]
 mod server;
+mod sizing;
 
 use std::process::ExitCode;
 
@@ -15,7 +16,7 @@ type Part = fn() -> bool;
 const PARTS: [(&str, Part); 4] = [
     ("latency", latency::beside_incr),
     ("operations", operations::each),
-    ("sizing", operations::sizing),
+    ("sizing", sizing::server_load),
     ("memory", memory::for_each_key),
 ];
 

@@ -1,12 +1,12 @@
-//! Every operation, and what one server's core can carry.
+//! Every operation, on both kinds of window, with small and large keys.
 
 use std::time::Duration;
 
-use ratewindow::{Quota, Terms};
+use ratewindow::Terms;
 use ratewindow_redis::RedisLimiter;
 
-use crate::load::{AMPLE, CALLERS, account_keys, checks, limiter, median, rate, runtime};
-use crate::server::{Cluster, Server};
+use crate::load::{AMPLE, CALLERS, account_keys, limiter, median, rate, runtime};
+use crate::server::Server;
 
 #[derive(Clone, Copy, Debug)]
 enum Operation {
@@ -66,41 +66,6 @@ pub fn each() -> bool {
             print!(" {:.0} ({:.1}) |", many / 1e3, 1e6 / one);
         }
         println!();
-    }
-    true
-}
-
-fn cpu_micros(servers: &[Server]) -> f64 {
-    let of = |server: &Server| {
-        let info: redis::InfoDict = server.ask("INFO cpu");
-        ["used_cpu_sys", "used_cpu_user"].map(|field| info.get::<f64>(field).unwrap())
-    };
-    servers.iter().flat_map(of).sum::<f64>() * 1e6
-}
-
-pub fn sizing() -> bool {
-    let (runtime, span) = (runtime(1), Duration::from_millis(700));
-    let (single, cluster) = ([Server::start()], Cluster::start());
-    println!("| Servers | Callers | Keys | Window | Checks a second | Server CPU for each, µs |");
-    println!("|---|---|---|---|---|---|");
-    for (servers, callers, key_count) in [
-        (&single[..], 1, 10_000),
-        (&single, CALLERS, 10_000),
-        (&single, CALLERS, 1_000_000),
-        (&cluster.nodes, CALLERS, 10_000),
-    ] {
-        let keys = account_keys(key_count, 16);
-        for (window, quota) in [("fixed", AMPLE), ("rolling", Quota::per_minute(128).rolling())] {
-            servers.iter().for_each(|server| server.run("FLUSHALL"));
-            let limiter = limiter(&runtime, &servers[0].url(), quota);
-            let before = cpu_micros(servers);
-            let rate = checks(&runtime, callers, span, &limiter, &keys);
-            let cpu = (cpu_micros(servers) - before) / (rate * span.as_secs_f64());
-            println!(
-                "| {} | {callers} | {key_count} | {window} | {rate:.0} | {cpu:.1} |",
-                servers.len()
-            );
-        }
     }
     true
 }
