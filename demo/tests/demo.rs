@@ -1,5 +1,8 @@
 //! Runs the demo as a user does.
 
+#[path = "../../adapters/redis/tests/live/server.rs"]
+mod redis_server;
+
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Lines, Read, Write};
 use std::net::TcpStream;
@@ -195,4 +198,24 @@ fn it_logs_refusals_and_stops_on_ctrl_c_with_a_stream_open() {
             && log.contains("guard_refused")
     );
     assert!(!log.contains("s3cret") && !log.contains("acme-live"), "{log}");
+}
+
+#[test]
+fn two_demos_share_a_budget_through_redis() {
+    let redis = redis_server::Server::start_with(&["--requirepass", "right"]);
+    let flags = |password, db| {
+        format!("--limit 3 {LONG_WINDOW} --redis redis://:{password}@127.0.0.1:{}/{db}", redis.port)
+    };
+    // On a loaded machine a call can miss the 50 ms time-out, and is then rightly decided locally.
+    let is_shared = |db| {
+        let demos = [(); 2].map(|()| Demo::start(&flags("right", db), Stdio::null()));
+        let send =
+            |turn: usize| summary(&demos[turn % 2].send("acme-live", "GET /api/v1/things", ""));
+        (0..4).map(send).eq(["200 2", "200 1", "200 0", "429 0"])
+    };
+    assert!((0..3).any(is_shared));
+
+    let output = command(&flags("s3cret", 0)).output().unwrap();
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert!(!output.status.success() && error.contains("password") && !error.contains("s3cret"));
 }
