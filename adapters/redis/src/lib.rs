@@ -15,3 +15,7 @@ pub use error::Error;
 pub use event::Event;
 pub use limiter::{Receipt, RedisLimiter};
 pub use local::Fallback;
+
+#[cfg(doctest)]
+#[doc = include_str!("../GUIDE.md")]
+struct Guide;

@@ -13,7 +13,7 @@ use crate::{Builder, Error};
 
 /// Counts requests on Redis or Valkey, exactly, for any number of processes.
 ///
-/// Limiters with the same server, namespace and window share their counts. Clones also share their
+/// Limiters with the same server, namespace and quota share their counts. Clones also share their
 /// connections. It is a [`Store`], so a policy takes it in place of the embedded limiter.
 ///
 /// No call fails or hangs: without the server, the [`Fallback`](crate::Fallback) decides. A check

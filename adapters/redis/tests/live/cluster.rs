@@ -3,7 +3,7 @@
 use crate::load::{AMPLE, Load};
 use crate::relay::Relay;
 use crate::server::{Cluster, wait_until};
-use crate::support::{MINUTE, ONE, builder, clock, connect, cost, outcome};
+use crate::support::{MINUTE, ONE, add_user, builder, clock, connect, cost, outcome};
 
 /// The node that has the one name that ends in `suffix`, and that name.
 fn find(cluster: &Cluster, suffix: &str) -> (usize, String) {
@@ -15,10 +15,12 @@ fn find(cluster: &Cluster, suffix: &str) -> (usize, String) {
 #[tokio::test(flavor = "multi_thread")]
 async fn under_load_a_slot_moves_to_a_new_node_and_nothing_is_lost() {
     let mut cluster = Cluster::start();
-    let (limiter, heard) = connect(builder(&cluster.url(), AMPLE).clock(clock())).await;
+    let urls: Vec<_> = cluster.nodes.iter().map(add_user).collect();
+    let (limiter, heard) = connect(builder(&urls[0], AMPLE).clock(clock())).await;
     let load = Load::start(&limiter);
     let ((from, name), to) = (find(&cluster, ":1000000:0"), cluster.add_node());
     let (source, target) = (&cluster.nodes[from], &cluster.nodes[to]);
+    add_user(target);
     let slot: u16 = source.ask(&format!("CLUSTER KEYSLOT {name}"));
 
     target.run(&format!("CLUSTER SETSLOT {slot} IMPORTING {}", cluster.id(from)));
@@ -34,6 +36,7 @@ async fn under_load_a_slot_moves_to_a_new_node_and_nothing_is_lost() {
 
     load.assert_exact().await;
     assert_eq!(target.keys(), [name]);
+    assert!(target.ask::<String>("CLIENT LIST").contains("user=limiter"));
     heard.assert_nothing();
 }
 

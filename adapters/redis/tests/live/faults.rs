@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use ratewindow::Quota;
 use ratewindow::store::{Answer, Store};
 use ratewindow_redis::{Fallback, RedisLimiter};
 
 use crate::load::{AMPLE, Load};
 use crate::relay::Relay;
-use crate::server::{Server, wait_until};
+use crate::server::{PATIENCE, Server, wait_until};
 use crate::support::{Heard, MINUTE, ONE, T0, builder, clock, connect, cost, outcome, passes};
 
 /// Short enough to wait out, and long enough for a live server on a loaded machine.
@@ -158,6 +159,33 @@ async fn an_outage_goes_on_from_the_last_remaining() {
         }
         clock.set_unix_millis(T0 + 60_000);
         assert_eq!(passes(&here, "exhausted", 70).await, 60);
+    }
+}
+
+#[tokio::test]
+async fn on_the_real_clock_an_outage_keeps_the_count_and_the_reset() {
+    let year = Quota::new(60, Duration::from_secs(366 * 86_400)).unwrap();
+    let mut server = Server::start();
+    let (limiter, heard) = connect(builder(&server.url(), year)).await;
+    let before = limiter.check_with("acme", cost(50)).await;
+    server.kill();
+    let after = limiter.check("acme").await;
+    assert_eq!((after.remaining(), after.reset_unix_secs()), (9, before.reset_unix_secs()));
+    assert_eq!(heard.fallbacks(), 1);
+}
+
+#[tokio::test]
+async fn an_observer_that_panics_does_not_prolong_an_outage() {
+    let mut server = Server::start();
+    let builder = builder(&server.url(), MINUTE).observer(|event| panic!("on purpose: {event}"));
+    let limiter = builder.connect().await.unwrap();
+    server.kill();
+    assert!(limiter.check("acme").await.is_allowed());
+    server.restart();
+    let started = Instant::now();
+    while !limiter.reset("acme", ONE).await {
+        assert!(started.elapsed() < PATIENCE);
+        tokio::time::sleep(Duration::from_millis(20)).await;
     }
 }
 

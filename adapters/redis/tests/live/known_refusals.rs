@@ -52,7 +52,7 @@ async fn on_the_real_clock_a_caller_who_waits_as_told_is_admitted() {
     for quota in [fixed, fixed.rolling()] {
         let (limiter, heard) = connect(builder(&server.url(), quota)).await;
         let mut waits = 0;
-        while waits < 5 {
+        while waits < 10 {
             // The second of these is the one that can be refused locally.
             let _ = limiter.check("acme").await;
             if let Some(wait) = limiter.check("acme").await.retry_after() {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use ratewindow_redis::{Builder, Error, RedisLimiter};
 
 use crate::server::Server;
-use crate::support::{MINUTE, builder, connect, outcome};
+use crate::support::{MINUTE, add_user, builder, connect, outcome};
 
 async fn refusal(builder: Builder) -> Error {
     let shown = format!("{builder:?}");
@@ -45,11 +45,7 @@ async fn a_server_that_quotes_the_password_back_is_not_repeated() {
 #[tokio::test]
 async fn the_documented_access_rules_suffice_and_less_is_an_error() {
     let server = Server::start();
-    server.run(
-        "ACL SETUSER limiter on >sesame ~rw1:test:* +eval +evalsha +time +get +set +del \
-         +select +asking +cluster|slots",
-    );
-    let url = format!("redis://limiter:sesame@127.0.0.1:{}", server.port);
+    let url = add_user(&server);
     for quota in [MINUTE, MINUTE.rolling()] {
         let (limiter, heard) = connect(builder(&url, quota)).await;
         assert_eq!(outcome(limiter.check("acme").await), Ok(59));

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use ratewindow::{Decision, ManualClock, Quota, Terms};
 use ratewindow_redis::{Builder, Event, RedisLimiter};
 
-use crate::server::PATIENCE;
+use crate::server::{PATIENCE, Server};
 
 /// A minute boundary.
 pub const T0: u64 = 1_750_000_020_000;
@@ -55,6 +55,13 @@ impl Heard {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }
+}
+
+/// Adds a user with the rights that the guide lists, and returns its URL.
+pub fn add_user(server: &Server) -> String {
+    let rule = include_str!("../../GUIDE.md").lines().find(|line| line.starts_with("ACL SETUSER"));
+    server.run(&rule.unwrap().replace("PASSWORD", "sesame").replace("NAMESPACE", "test"));
+    format!("redis://limiter:sesame@127.0.0.1:{}", server.port)
 }
 
 /// A builder with a time-out that a loaded machine does not reach.
