@@ -25,11 +25,6 @@ impl Counter {
         self.0 >> u32::BITS
     }
 
-    #[inline(always)]
-    fn has_room(self, cost: u32, limit: u32) -> bool {
-        Verdict::of(self.count().into(), cost, limit) == Verdict::Fits
-    }
-
     const fn after_reset(self) -> Self {
         Self((self.resets() + 1) << u32::BITS)
     }
@@ -63,39 +58,27 @@ impl Fixed {
         self.table.claim(self.table.home(hash), moment.period)
     }
 
-    /// As [`charge`](Self::charge), but gives up unless it is done at the first try.
+    /// Spends `cost`, from 1 to `limit`, if it fits. Stale if another thread changed the counter.
     #[inline(always)]
-    pub(crate) fn charge_once(
+    pub(crate) fn charge(
         &self,
         home: Home<'_>,
         moment: Moment<'_>,
         cost: u32,
         limit: u32,
-    ) -> Option<Tally> {
-        spend(self.table.claim(home, moment.period).ok()?, moment, cost, limit)
-    }
-
-    /// Spends `cost`, from 1 to `limit`, if it fits.
-    #[inline(always)]
-    pub(crate) fn charge(
-        &self,
-        moment: Moment<'_>,
-        hash: u64,
-        cost: u32,
-        limit: u32,
     ) -> Result<(Tally, Option<Spent>), Stale> {
-        loop {
-            let cell = self.claim(hash, moment)?;
-            if let Some(tally) = spend(cell, moment, cost, limit) {
-                let counter = Counter(cell.value.payload());
-                let spent =
-                    Spent { hash, cost, period: moment.period.id, resets: counter.resets() };
-                return Ok((tally, counter.has_room(cost, limit).then_some(spent)));
-            }
+        let cell = self.table.claim(home, moment.period)?;
+        let counter = Counter(cell.value.payload());
+        let tally = counter.tally(cell.shared, moment);
+        if Verdict::of(counter.count().into(), cost, limit) != Verdict::Fits {
+            return Ok((tally, None));
         }
+        let spent =
+            Spent { hash: home.hash, cost, period: moment.period.id, resets: counter.resets() };
+        if cell.write(cell.value.plus(cost)) { Ok((tally, Some(spent))) } else { Err(Stale) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peek(&self, moment: Moment<'_>, hash: u64) -> Result<Tally, Stale> {
         let found = self.table.find(hash, moment.epoch());
         moment.period.confirm()?;
@@ -103,17 +86,19 @@ impl Fixed {
     }
 
     pub(crate) fn refund(&self, moment: Moment<'_>, spent: Spent) -> Result<bool, Stale> {
-        while moment.period.id == spent.period {
+        if moment.period.id != spent.period {
+            return Ok(false);
+        }
+        loop {
             let cell = self.claim(spent.hash, moment)?;
             let counter = Counter(cell.value.payload());
             if counter.resets() != spent.resets || counter.count() < spent.cost {
-                break;
+                return Ok(false);
             }
             if cell.write(Stamped::new(moment.epoch(), counter.0 - u64::from(spent.cost))) {
                 return Ok(true);
             }
         }
-        Ok(false)
     }
 
     pub(crate) fn reset(&self, moment: Moment<'_>, hash: u64) -> Result<bool, Stale> {
@@ -138,12 +123,4 @@ impl Fixed {
             overflowed: self.table.shared_payloads(moment.epoch()).any(|count| count != 0),
         }
     }
-}
-
-/// `None` if another thread changed the counter first.
-#[inline(always)]
-fn spend(cell: Cell<'_>, moment: Moment<'_>, cost: u32, limit: u32) -> Option<Tally> {
-    let counter = Counter(cell.value.payload());
-    let done = !counter.has_room(cost, limit) || cell.write(cell.value.plus(cost));
-    done.then_some(counter.tally(cell.shared, moment))
 }

@@ -1,7 +1,8 @@
-//! Zeroed cache lines that the system commits lazily. This is the crate's only `unsafe`.
+//! Cache lines: zeroed ones that the system commits lazily, and hints to fetch one. This is the
+//! crate's only `unsafe`.
 //!
 //! Safe Rust has no fallible zeroed allocation, and writing the zeroes ourselves would make the
-//! whole table resident at once.
+//! whole table resident at once. Nor has it a prefetch.
 
 #![allow(unsafe_code)]
 
@@ -12,17 +13,32 @@ pub(crate) const WORDS_PER_LINE: usize = 8;
 /// One cache line of words.
 pub(crate) type Line = [Word; WORDS_PER_LINE];
 
+macro_rules! hint {
+    ($word:ident, $x86_64:literal, $aarch64:literal) => {
+        let _ = $word;
+        #[cfg(all(target_arch = "x86_64", not(miri)))]
+        // SAFETY: a prefetch changes no memory, register or flag.
+        unsafe {
+            core::arch::asm!($x86_64, in(reg) $word, options(nostack, preserves_flags, readonly));
+        }
+        #[cfg(all(target_arch = "aarch64", not(miri)))]
+        // SAFETY: as above.
+        unsafe {
+            core::arch::asm!($aarch64, in(reg) $word, options(nostack, preserves_flags, readonly));
+        }
+    };
+}
+
+/// Starts fetching a word's line.
+#[inline(always)]
+pub(crate) fn prefetch(word: &Word) {
+    hint!(word, "prefetcht0 [{}]", "prfm pldl1keep, [{}]");
+}
+
 /// Starts fetching a word's line as its owner, which saves a second trip when another core has it.
 #[inline(always)]
 pub(crate) fn prefetch_for_write(word: &Word) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the instruction is a hint, and changes no memory, register or flag. The compiler
-    // emits it only for a named processor, although those without it take it as a no-op.
-    unsafe {
-        core::arch::asm!("prefetchw [{}]", in(reg) word, options(nostack, preserves_flags, readonly));
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    prefetch_index::prefetch_index(core::slice::from_ref(word), 0);
+    hint!(word, "prefetchw [{}]", "prfm pstl1keep, [{}]");
 }
 
 #[cfg(not(ratewindow_loom))]

@@ -36,7 +36,7 @@ impl Limiter {
                 len += 1;
             }
             let moment = self.timeline.glance();
-            let decide = |&(hash, terms)| self.decide(hash, terms, || moment);
+            let decide = |&(hash, terms)| self.decide(hash, terms, || moment).0;
             decisions.extend(chunk[..len].iter().map(decide));
             if len < CHUNK {
                 return;

@@ -77,7 +77,7 @@ impl Limiter {
     /// As [`check`](Self::check), with another cost or the key's own limit.
     #[inline(always)]
     pub fn check_with<K: Hash + ?Sized>(&self, key: &K, terms: Terms) -> Decision {
-        self.decide(self.fingerprint(key, terms), terms, || self.timeline.glance())
+        self.decide(self.fingerprint(key, terms), terms, || self.timeline.glance()).0
     }
 
     /// Says whether a check would pass, and what is left before it. It spends nothing, and takes no
@@ -111,60 +111,76 @@ impl Limiter {
         self.fingerprinter.of(key, terms, self.quota)
     }
 
-    /// The usual case, kept short so that it inlines and the next call's cache miss can overlap it.
+    /// One try, kept short so that it inlines and the next call's cache miss can overlap this one's.
     #[inline(always)]
     fn decide<'a>(
         &'a self,
         hash: u64,
         terms: Terms,
         glance: impl FnOnce() -> Option<Moment<'a>>,
-    ) -> Decision {
+    ) -> (Decision, Option<Spent>) {
         // A copy, which the compiler need not load again after each atomic access.
         let quota = self.quota;
         let (cost, limit) = (terms.cost(), terms.limit_under(quota));
-        let at_first_try = match &self.window {
-            _ if !(1..=limit).contains(&cost) => None,
+        let decided = |(tally, spent): (Tally, _)| (tally.check(quota, terms), spent);
+        match &self.window {
+            // There is nothing to spend, so the key needs no slot.
+            _ if !(1..=limit).contains(&cost) => {
+                return decided((self.look(hash, cost, limit), None));
+            }
             Window::Fixed(fixed) => {
                 let home = fixed.table.home(hash);
-                if let Some(tally) =
-                    glance().and_then(|moment| fixed.charge_once(home, moment, cost, limit))
+                if let Some(Ok(charged)) =
+                    glance().map(|moment| fixed.charge(home, moment, cost, limit))
                 {
-                    return tally.check(quota, terms);
+                    return decided(charged);
                 }
-                None
             }
-            Window::Rolling(rolling) => rolling.charge_once(&self.timeline, hash, cost, limit),
-        };
-        at_first_try.unwrap_or_else(|| self.charge(hash, cost, limit).0).check(quota, terms)
+            Window::Rolling(rolling) => {
+                if let Some(tally) = rolling.charge_once(&self.timeline, hash, cost, limit) {
+                    return decided((tally, None));
+                }
+            }
+        }
+        decided(self.charge(hash, cost, limit))
     }
 
     #[inline(never)]
     fn charge(&self, hash: u64, cost: u32, limit: u32) -> (Tally, Option<Spent>) {
-        if !(1..=limit).contains(&cost) {
-            // There is nothing to spend, so the key needs no slot.
-            return (self.look(hash, cost, limit), None);
-        }
         self.attempt(|moment| match &self.window {
-            Window::Fixed(fixed) => fixed.charge(moment, hash, cost, limit),
+            Window::Fixed(fixed) => fixed.charge(fixed.table.home(hash), moment, cost, limit),
             Window::Rolling(rolling) => Ok((rolling.charge(moment, hash, cost, limit)?, None)),
         })
     }
 
+    #[inline(never)]
     fn look(&self, hash: u64, cost: u32, limit: u32) -> Tally {
-        self.attempt(|moment| match &self.window {
-            Window::Fixed(fixed) => fixed.peek(moment, hash),
-            Window::Rolling(rolling) => rolling.peek(moment, hash, cost, limit),
-        })
+        self.attempt(
+            #[inline(always)]
+            |moment| match &self.window {
+                Window::Fixed(fixed) => fixed.peek(moment, hash),
+                Window::Rolling(rolling) => rolling.peek(moment, hash, cost, limit),
+            },
+        )
     }
 
     /// Runs `operation` until nothing changes under it.
     #[inline(always)]
     fn attempt<T>(&self, operation: impl Fn(Moment<'_>) -> Result<T, Stale>) -> T {
-        let mut moment = self.timeline.glance().unwrap_or_else(|| self.settle());
+        if let Some(moment) = self.timeline.glance() {
+            if let Ok(done) = operation(moment) {
+                return done;
+            }
+        }
+        self.attempt_precisely(operation)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn attempt_precisely<T>(&self, operation: impl Fn(Moment<'_>) -> Result<T, Stale>) -> T {
         loop {
-            match operation(moment) {
-                Ok(done) => return done,
-                Err(Stale) => moment = self.settle(),
+            if let Ok(done) = operation(self.settle()) {
+                return done;
             }
         }
     }

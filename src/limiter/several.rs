@@ -1,3 +1,4 @@
+use core::cmp::Reverse;
 use core::hash::Hash;
 use core::{fmt, ptr};
 
@@ -16,6 +17,11 @@ pub struct Claim<'a> {
 
 impl Claim<'_> {
     #[inline]
+    fn has_counter_of(&self, other: &Claim<'_>) -> bool {
+        self.hash == other.hash && ptr::eq(self.limiter, other.limiter)
+    }
+
+    #[inline]
     pub(super) fn peek(&self) -> Decision {
         let Self { limiter, hash, terms } = *self;
         limiter
@@ -23,11 +29,9 @@ impl Claim<'_> {
             .peek(limiter.quota, terms)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn charge(&self) -> (Decision, Option<Spent>) {
-        let Self { limiter, hash, terms } = *self;
-        let (tally, spent) = limiter.charge(hash, terms.cost(), terms.limit_under(limiter.quota));
-        (tally.check(limiter.quota, terms), spent)
+        self.limiter.decide(self.hash, self.terms, || self.limiter.timeline.glance())
     }
 }
 
@@ -64,46 +68,47 @@ impl Limiter {
     /// ```
     pub fn check_all<const N: usize>(claims: [Claim<'_>; N]) -> Decision {
         const { assert!(N > 0, "check_all needs at least one claim") };
-        let mut claims = merge_repeats(claims);
-        let peeks = claims.iter().flatten().map(Claim::peek);
-        let refusals = peeks.filter(|peek| !peek.is_allowed());
-        if let Some(refusal) = refusals.max_by_key(|peek| (peek.verdict, peek.wait_millis())) {
-            return refusal;
-        }
-
-        // Rolling limits go last, as they cannot be given back.
-        claims.sort_unstable_by_key(|claim| claim.map(|claim| claim.limiter.quota.is_rolling()));
-        let mut passes = [None; N];
-        for (at, claim) in claims.iter().flatten().enumerate() {
-            let (decision, spent) = claim.charge();
-            if !decision.is_allowed() {
-                for (claim, pass) in claims.iter().flatten().zip(passes) {
-                    claim.limiter.give_back(pass.and_then(|(_, spent)| spent));
-                }
-                return decision;
+        // An earlier claim on the same counter takes its units first.
+        let mut longest_wait: Option<Decision> = None;
+        for (at, claim) in claims.iter().enumerate() {
+            let earlier = claims[..at].iter().filter(|other| other.has_counter_of(claim));
+            let cost = earlier
+                .fold(claim.terms.cost(), |sum, other| sum.saturating_add(other.terms.cost()));
+            let peek = Claim { terms: claim.terms.with_cost(cost), ..*claim }.peek();
+            let wait = |refusal: &Decision| (refusal.verdict, refusal.wait_millis());
+            if !peek.is_allowed()
+                && longest_wait.as_ref().is_none_or(|other| wait(other) < wait(&peek))
+            {
+                longest_wait = Some(peek);
             }
-            passes[at] = Some((decision, spent));
         }
-        let passes = passes.into_iter().flatten().map(|(decision, _)| decision);
-        let tightest = passes.min_by_key(|pass| (pass.available, core::cmp::Reverse(pass.reset)));
-        tightest.expect("the first claim is never merged away")
+        longest_wait.unwrap_or_else(|| spend_all(&claims))
     }
 }
 
-/// Folds claims on one counter into the first of them, so that their sum is checked as a whole.
-fn merge_repeats<const N: usize>(claims: [Claim<'_>; N]) -> [Option<Claim<'_>>; N] {
-    let mut merged = [None::<Claim<'_>>; N];
-    for (at, claim) in claims.into_iter().enumerate() {
-        let same = |first: &&mut Claim<'_>| {
-            first.hash == claim.hash && ptr::eq(first.limiter, claim.limiter)
-        };
-        let first = merged.iter_mut().flatten().find(same);
-        match first
-            .and_then(|first| Some((first.terms.cost().checked_add(claim.terms.cost())?, first)))
-        {
-            Some((cost, first)) => first.terms = first.terms.with_cost(cost),
-            None => merged[at] = Some(claim),
+fn spend_all<const N: usize>(claims: &[Claim<'_>; N]) -> Decision {
+    let mut spent = [None; N];
+    let mut tightest: Option<Decision> = None;
+    // Rolling limits go last, as they cannot be given back.
+    for rolling in [false, true] {
+        for (at, claim) in claims.iter().enumerate() {
+            if claim.limiter.quota.is_rolling() != rolling {
+                continue;
+            }
+            let decision;
+            (decision, spent[at]) = claim.charge();
+            if !decision.is_allowed() {
+                claims
+                    .iter()
+                    .zip(spent)
+                    .for_each(|(claim, spent)| _ = claim.limiter.give_back(spent));
+                return decision;
+            }
+            let room = |pass: &Decision| (pass.available, Reverse(pass.reset));
+            if tightest.as_ref().is_none_or(|other| room(&decision) < room(other)) {
+                tightest = Some(decision);
+            }
         }
     }
-    merged
+    tightest.expect("there is at least one claim")
 }

@@ -10,8 +10,6 @@ mod shape;
 mod shard;
 mod tag;
 
-use prefetch_index::prefetch_index;
-
 use self::extent::Extent;
 pub(crate) use self::shape::Growth;
 use self::shape::{Level, MAX_LEVELS};
@@ -19,7 +17,7 @@ use self::shard::{Shard, Sight};
 use self::tag::Tag;
 use crate::atomic::Word;
 use crate::epoch::{Epoch, Stamped};
-use crate::lines::{Line, Lines, WORDS_PER_LINE};
+use crate::lines::{Line, Lines, WORDS_PER_LINE, prefetch};
 use crate::period::{Period, Stale};
 
 /// A key's word, as of one load.
@@ -46,14 +44,14 @@ impl Cell<'_> {
 #[derive(Clone, Copy)]
 pub(crate) struct Home<'a> {
     lines: &'a [Line; 2],
-    hash: u64,
+    pub(crate) hash: u64,
 }
 
 impl<'a> Home<'a> {
     /// Starts loading the second shard too, which pays only if there is time to spare.
     #[inline(always)]
     pub(crate) fn prefetch_neighbour(self) {
-        prefetch_index(self.lines, 1);
+        prefetch(&self.lines[1][0]);
     }
 
     /// The key's cell, if it is here and in use.
@@ -119,7 +117,7 @@ impl Table {
     pub(crate) fn home(&self, hash: u64) -> Home<'_> {
         let line = self.levels[self.extent().top()].pick(hash);
         let lines = &self.lines[line..line + 2];
-        prefetch_index(lines, 0);
+        prefetch(&lines[0][0]);
         Home { lines: lines.try_into().expect("two lines"), hash }
     }
 
@@ -137,8 +135,15 @@ impl Table {
     }
 
     /// The key's payload in `epoch`. The caller has to confirm its period afterwards.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, hash: u64, epoch: Epoch) -> Found {
+        match self.home(hash).cell(epoch) {
+            Some(cell) => Found { payload: cell.value.payload(), shared: false },
+            None => self.find_anywhere(hash, epoch),
+        }
+    }
+
+    fn find_anywhere(&self, hash: u64, epoch: Epoch) -> Found {
         let mut shared = false;
         for level in self.extent().levels_in(epoch).rev() {
             match self.search(level, hash, epoch) {
