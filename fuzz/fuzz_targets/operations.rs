@@ -58,4 +58,6 @@ fn run(mut input: Unstructured<'_>) -> Result<()> {
     Ok(())
 }
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = run(Unstructured::new(bytes)));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let _too_short = run(Unstructured::new(bytes));
+});
