@@ -232,8 +232,9 @@ async fn a_rolling_window_frees_each_unit_a_window_later(place: &Place) {
 async fn a_clock_step_gives_no_budget_back(place: &Place) {
     for quota in [MINUTE, MINUTE.rolling()] {
         let subject = place.fresh(quota).await;
-        let reset = subject.at(60_100).check(cost(60)).await.reset_unix_secs();
-        for at in [59_900, 60_200, 200] {
+        let reset = subject.at(60_100).check(cost(30)).await.reset_unix_secs();
+        assert_eq!(outcome(subject.at(30_000).check(cost(30)).await), Ok(0));
+        for at in [59_900, 60_200, 200, 95_000] {
             let decision = subject.at(at).check(ONE).await;
             assert_eq!((decision.is_allowed(), decision.reset_unix_secs()), (false, reset));
         }
