@@ -18,9 +18,10 @@ impl Word {
 
     #[inline(always)]
     pub(crate) fn load(&self) -> u64 {
-        // loom weakens SeqCst accesses to AcqRel, but models SeqCst fences in full.
+        // loom weakens SeqCst loads, and tries only some of their orders. A swap it models in full.
         #[cfg(ratewindow_loom)]
-        loom::sync::atomic::fence(SeqCst);
+        return self.0.fetch_add(0, SeqCst);
+        #[cfg(not(ratewindow_loom))]
         self.0.load(SeqCst)
     }
 

@@ -10,11 +10,14 @@ use crate::{Stats, Tally};
 /// Few levels, left early: nearly every key is then in its first shard.
 const GROWTH: Growth = Growth { factor: 12, probes: 4 };
 
-/// The payload `| resets: 4 | count: 32 |`. The resets wrap, and let a refund see one.
+/// The payload `| resets: 4 | count: 32 |`. The resets let a refund see one.
 #[derive(Clone, Copy)]
 struct Counter(u64);
 
 impl Counter {
+    /// The resets stop here, and from then on no refund can be told from a stale one.
+    const MANY_RESETS: u64 = 15;
+
     #[inline(always)]
     const fn count(self) -> u32 {
         self.0 as u32
@@ -25,8 +28,8 @@ impl Counter {
         self.0 >> u32::BITS
     }
 
-    const fn after_reset(self) -> Self {
-        Self((self.resets() + 1) << u32::BITS)
+    fn after_reset(self) -> Self {
+        Self((self.resets() + 1).min(Self::MANY_RESETS) << u32::BITS)
     }
 
     #[inline(always)]
@@ -92,7 +95,7 @@ impl Fixed {
         loop {
             let cell = self.claim(spent.hash, moment)?;
             let counter = Counter(cell.value.payload());
-            if counter.resets() != spent.resets || counter.count() < spent.cost {
+            if counter.resets() != spent.resets || spent.resets == Counter::MANY_RESETS {
                 return Ok(false);
             }
             if cell.write(Stamped::new(moment.epoch(), counter.0 - u64::from(spent.cost))) {

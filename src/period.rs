@@ -7,6 +7,9 @@ use crate::epoch::{Epoch, Stamped};
 #[derive(Debug)]
 pub(crate) struct Stale;
 
+/// The age in epochs at which words are scrubbed. Younger ones are likely to be reused first.
+pub(crate) const OLD: u32 = 4_096;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Period<'a> {
     current: &'a Word,
@@ -61,6 +64,18 @@ impl<'a> Period<'a> {
     #[must_use]
     pub(crate) fn write(self, word: &Word, seen: u64, payload: u64) -> bool {
         word.swap_from(seen, Stamped::new(self.epoch(), payload).0)
+    }
+
+    /// Whether a stamped word was written so long ago that it has to be scrubbed.
+    pub(crate) fn finds_old(self, word: u64) -> bool {
+        word != 0 && self.epoch().since(Stamped(word).epoch()) >= OLD
+    }
+
+    /// Empties an old stamped word, so that it cannot look current when the epochs wrap.
+    pub(crate) fn scrub(self, word: &Word) -> Result<(), Stale> {
+        // Not zero, so that a swap prepared before the word's first use still fails.
+        let empty = Stamped::new(self.epoch().offset(-2), 0);
+        self.update(word, |seen| if self.finds_old(seen) { empty.0 } else { seen }).map(drop)
     }
 
     /// Applies `change` to a word that a later epoch may reuse, and returns the result.

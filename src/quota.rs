@@ -65,9 +65,10 @@ impl Quota {
 
     /// Holds the limit over every span of the window's length, wherever it starts.
     ///
-    /// This is exact to the millisecond for limits up to 128 and windows up to a minute. Beyond
-    /// those, or for a key's own limit above the quota's, it may hold back up to 1/60 of the limit,
-    /// and count a request for up to 1/60 of the window longer. It never admits too many.
+    /// This is exact to the millisecond for limits up to 128 and windows up to a minute, and never
+    /// admits too many. With a larger limit, or a key's own limit above the quota's, less than 1/60
+    /// of the limit may stay counted until the key's next requests expire too. With a longer
+    /// window, a request may count for 1/65,535 of the window longer.
     #[must_use]
     pub const fn rolling(self) -> Self {
         Self { rolling: true, ..self }

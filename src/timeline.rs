@@ -35,8 +35,8 @@ impl Timeline {
         (moment.is_in_window() && moment.is_sure_of(moment.end)).then_some(moment)
     }
 
-    /// The moment by the precise clock. Rolls over if due, and then calls `opened`.
-    pub(crate) fn settle(&self, opened: impl FnOnce(Period<'_>)) -> Moment<'_> {
+    /// The moment by the precise clock. Rolls over if due, and then calls `scrub`.
+    pub(crate) fn settle(&self, scrub: impl FnOnce(Period<'_>) -> Result<(), Stale>) -> Moment<'_> {
         loop {
             // The clock is read last, so a reading behind the words is a step, never a stall.
             let period = self.period();
@@ -46,7 +46,8 @@ impl Timeline {
                 return moment;
             }
             if let Some(next) = period.roll_to(moment.now / self.window) {
-                opened(next);
+                // Overtaken by another rollover, it leaves the words for their next turn.
+                let _ = next.scrub(&self.latest).and_then(|()| scrub(next));
                 return self.moment(next, moment.now, Lag::NONE);
             }
         }

@@ -1,7 +1,7 @@
 //! Every interleaving of a few threads in the shipped code. `scripts/loom` runs these.
 //!
-//! Under loom a table has `max_keys` levels of one slot and a single overflow counter, so all keys
-//! collide.
+//! Under loom a shard has one slot, a key tries one shard in each level, and there is one overflow
+//! counter. Most models have one shard in a level, so that all keys collide.
 
 #![cfg(ratewindow_loom)]
 
@@ -47,12 +47,24 @@ impl Rig {
 }
 
 fn model(quota: Quota, levels: usize, scenario: fn(Rig)) {
+    model_of_shape(quota, (1, levels), 1, scenario);
+}
+
+/// Two shards in a level, so that one can be outgrown with room left. Each seed is another layout.
+fn roomy_model(quota: Quota, levels: usize, scenario: fn(Rig)) {
+    (0..6).for_each(|seed| model_of_shape(quota, (2, levels), seed, scenario));
+}
+
+fn model_of_shape(quota: Quota, (shards, levels): (usize, usize), seed: u8, scenario: fn(Rig)) {
     let mut builder = loom::model::Builder::new();
     builder.max_branches = 20_000;
     builder.preemption_bound.get_or_insert(3);
     builder.check(move || {
         let time = Time(Arc::new(AtomicU64::new(59)));
-        let builder = Limiter::builder(quota).max_keys(levels).seed([1; 32]).clock(time.clone());
+        let builder = Limiter::builder(quota)
+            .max_keys(10 * shards + levels)
+            .seed([seed; 32])
+            .clock(time.clone());
         scenario(Rig(Arc::new(builder.build().unwrap()), time));
     });
 }
@@ -156,7 +168,7 @@ fn a_count_moves_up_a_level_under_a_check() {
 
 #[test]
 fn a_first_use_races_growth_and_overflow() {
-    model(fixed(1), 2, |rig| {
+    roomy_model(fixed(1), 2, |rig| {
         let other = rig.race("a");
         let _fill = [rig.check("b"), rig.check("c")];
         let ours = rig.check("a");
@@ -166,10 +178,10 @@ fn a_first_use_races_growth_and_overflow() {
 
 #[test]
 fn a_key_never_has_both_a_slot_and_a_share() {
-    model(fixed(9), 3, |rig| {
+    roomy_model(fixed(9), 2, |rig| {
         assert!(rig.check("b").is_allowed());
         let other = rig.race("a");
-        let _fill = [rig.check("c"), rig.check("d")];
+        let _fill = ["c", "d", "e"].map(|key| rig.check(key));
         let all = [rig.check("a"), other.join().unwrap(), rig.check("a")];
         assert!(all.iter().all(|decision| decision.is_overflowed() == all[0].is_overflowed()));
         assert!(rig.left("a") <= 6);
@@ -233,6 +245,16 @@ fn a_reset_against_a_check() {
 }
 
 #[test]
+fn rolling_a_reset_clears_both_windows_at_once() {
+    model(rolling(1), 1, |rig| {
+        assert!(rig.check("a").is_allowed() && !rig.at(61).check("a").is_allowed());
+        let other = rig.race("a");
+        assert!(rig.0.reset("a", ONE));
+        assert_eq!(passes(&[other.join().unwrap(), rig.check("a")]), 1);
+    });
+}
+
+#[test]
 fn rolling_the_last_unit_goes_to_one_thread_and_its_time_is_kept() {
     model(rolling(2), 1, |rig| {
         assert!(rig.at(10).check("a").is_allowed());
@@ -276,7 +298,7 @@ fn rolling_a_thread_stalls_until_its_record_is_reused() {
     model(rolling(3), 1, |rig| {
         assert!(rig.at(58).check("a").is_allowed());
         let stalled = rig.at(59).race("a");
-        assert_eq!(rig.at(178).check("b").remaining(), 2);
+        assert_eq!(rig.at(180).check("b").remaining(), 2);
         assert!(stalled.join().unwrap().is_allowed());
         assert_eq!(rig.left("b"), 2);
     });

@@ -187,11 +187,9 @@ impl Limiter {
 
     #[inline(never)]
     fn settle(&self) -> Moment<'_> {
-        self.timeline.settle(|opened| {
-            for epoch in [opened.epoch(), opened.epoch().offset(1)] {
-                // Overtaken by another rollover, it leaves the slice for its next turn.
-                let _ = self.table(epoch).scrub(opened);
-            }
+        self.timeline.settle(|opened| match &self.window {
+            Window::Fixed(fixed) => fixed.table.scrub(opened),
+            Window::Rolling(rolling) => rolling.scrub(opened),
         })
     }
 

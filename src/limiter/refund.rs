@@ -44,9 +44,10 @@ impl Limiter {
 
     /// Gives back what the receipt's decision spent, and says whether it did.
     ///
-    /// It declines if nothing was spent, if the window has ended or the key was reset since, if the
-    /// receipt is another limiter's, and always on a rolling window. If the key's limit has changed
-    /// since, the units go back to the old limit's count, never to the restarted one.
+    /// It declines if nothing was spent, if the window has ended, if the key was reset since (or 15
+    /// times in this window), if the receipt is another limiter's, and always on a rolling window.
+    /// If the key's limit has changed since, the units go back to the old limit's count, never to
+    /// the restarted one.
     pub fn refund(&self, receipt: Receipt) -> bool {
         receipt.issuer == self.issuer() && self.give_back(receipt.spent)
     }

@@ -3,6 +3,7 @@ use core::hash::Hash;
 use core::{fmt, ptr};
 
 use super::Limiter;
+use crate::decision::Verdict;
 use crate::fixed::Spent;
 use crate::{Decision, Terms};
 
@@ -51,9 +52,9 @@ impl Limiter {
 
     /// Spends on every claim, or on none.
     ///
-    /// A pass reports the limit with the least left, and a refusal the longest wait. Under a race, a
-    /// rolling limit may stay spent, and another request may be refused over a unit that is then
-    /// returned.
+    /// A pass reports the limit with the least left, and a refusal the longest wait. Under a race,
+    /// or if two of the keys share an overflow counter, a rolling limit may stay spent. Another
+    /// request may be refused over a unit that is then returned.
     ///
     /// # Limit each user and the whole site
     ///
@@ -72,9 +73,13 @@ impl Limiter {
         let mut longest_wait: Option<Decision> = None;
         for (at, claim) in claims.iter().enumerate() {
             let earlier = claims[..at].iter().filter(|other| other.has_counter_of(claim));
-            let cost = earlier
-                .fold(claim.terms.cost(), |sum, other| sum.saturating_add(other.terms.cost()));
-            let peek = Claim { terms: claim.terms.with_cost(cost), ..*claim }.peek();
+            let cost =
+                earlier.chain([claim]).try_fold(0u32, |sum, one| sum.checked_add(one.terms.cost()));
+            let mut peek =
+                Claim { terms: claim.terms.with_cost(cost.unwrap_or(u32::MAX)), ..*claim }.peek();
+            if cost.is_none() {
+                peek.verdict = Verdict::NeverFits;
+            }
             let wait = |refusal: &Decision| (refusal.verdict, refusal.wait_millis());
             if !peek.is_allowed()
                 && longest_wait.as_ref().is_none_or(|other| wait(other) < wait(&peek))

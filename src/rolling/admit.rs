@@ -42,7 +42,7 @@ pub(super) fn admit(
     let current = record.history();
     let previous = match sharing {
         Some(Sharing(before)) => before.map(Record::history),
-        None => Some(record.previous()),
+        None => Some(record.previous(current.head)),
     };
     let view = View { current: Some(current), previous, within_limit: sharing.is_none() };
 
@@ -50,7 +50,6 @@ pub(super) fn admit(
     let offset = moment.monotonic_offset()?;
     let (counted, reset) = view.assess(demand, moment, offset);
     moment.period.confirm()?;
-    let tally = Tally::new(counted, moment.now, reset);
     if Verdict::of(counted, cost, limit) != Verdict::Fits {
         if record.head() != current.head {
             return Err(Stale);
@@ -58,14 +57,15 @@ pub(super) fn admit(
         if cost == 1 && sharing.is_none() {
             record.bar_until(current.head, reset, moment.period)?;
         }
-        return Ok(tally);
+        return Ok(Tally::new(counted, moment.now, reset));
     }
     let complete = if sharing.is_some() { 0 } else { grain.entries_in(current.head.count()) };
-    if record.admit(current.head, cost, scale.stamp(offset), complete) {
-        Ok(tally)
-    } else {
-        Err(Stale)
-    }
+    let stamp = scale.stamp(offset);
+    // Units that have not completed an entry take this admission's time.
+    let redated = complete == 0 && reset >= moment.end;
+    let reset = if redated { moment.end + scale.expiry(stamp) } else { reset };
+    let admitted = record.admit(current.head, cost, stamp, complete);
+    if admitted { Ok(Tally::new(counted, moment.now, reset)) } else { Err(Stale) }
 }
 
 /// The one copy of [`admit`] for all but the usual request.

@@ -66,8 +66,8 @@ pub(super) struct Generation {
 impl Generation {
     pub(super) fn new(max_keys: usize, entries: u32) -> Option<Self> {
         let table = Table::new(max_keys, GROWTH)?;
-        // The spares cover records lost when threads race to give one key its first.
-        let spare = if cfg!(ratewindow_loom) { 0 } else { max_keys / 16 + 64 };
+        // Each thread that is giving a key its first record may hold a spare one.
+        let spare = if cfg!(ratewindow_loom) { 0 } else { max_keys / 16 + 256 };
         let (capacity, lines_per_record) = (table.cells() + spare, record::lines_for(entries));
         let sizes = (0..capacity).step_by(RECORDS_PER_BLOCK).map(|first| capacity - first);
         let blocks =
@@ -84,10 +84,14 @@ impl Generation {
 
     #[inline(always)]
     pub(super) fn record(&self, link: Link) -> Option<Record<'_>> {
-        let index = ((link.0 >> Link::INDEX_SHIFT) as usize).checked_sub(1)?;
-        let first = index % RECORDS_PER_BLOCK * self.words_per_record;
-        let block = self.blocks[index / RECORDS_PER_BLOCK].as_flattened();
-        Some(Record(&block[first..][..self.words_per_record]))
+        Some(self.record_at((link.0 >> Link::INDEX_SHIFT).checked_sub(1)?))
+    }
+
+    #[inline(always)]
+    fn record_at(&self, index: u64) -> Record<'_> {
+        let first = index as usize % RECORDS_PER_BLOCK * self.words_per_record;
+        let block = self.blocks[index as usize / RECORDS_PER_BLOCK].as_flattened();
+        Record(&block[first..][..self.words_per_record])
     }
 
     /// The key's link in `epoch`.
@@ -98,7 +102,7 @@ impl Generation {
 
     /// Links an empty cell to a new record, which goes on from `previous` of the generation `before`.
     ///
-    /// Returns no link if the records have run out, and is stale if another thread was quicker.
+    /// Returns no link if stalled threads hold all the spares, and is stale if another thread was quicker.
     pub(super) fn open(
         &self,
         cell: Cell<'_>,
@@ -108,24 +112,57 @@ impl Generation {
         let Some(index) = self.take(period)? else { return Ok(Link::NONE) };
         let link = Link::new(index, cell.shared, previous);
         let history = before.record(previous).map(Record::history);
-        self.record(link).ok_or(Stale)?.restart(history, period)?;
+        self.record_at(index).restart(history, period)?;
         if cell.write(Stamped::new(period.epoch(), link.0)) {
             return Ok(link);
         }
-        // The record can go back only if nobody has taken a later one.
-        let _ = period.write(&self.taken, Stamped::new(period.epoch(), index + 1).0, index);
+        // The record goes straight back if nobody has taken a later one.
+        if !period.write(&self.taken, Stamped::new(period.epoch(), index + 1).0, index) {
+            self.record_at(index).abandon(period)?;
+        }
         Err(Stale)
     }
 
+    /// The next unused record. Once all have been handed out, it goes round for an abandoned one.
     fn take(&self, period: Period<'_>) -> Result<Option<u64>, Stale> {
-        loop {
-            let (seen, index) = period.read(&self.taken)?;
-            if index >= self.capacity as u64 {
-                return Ok(None);
+        let capacity = self.capacity as u64;
+        let mut passed = 0;
+        while passed < capacity {
+            let (seen, taken) = period.read(&self.taken)?;
+            let next = if taken + 1 == 2 * capacity { capacity } else { taken + 1 };
+            if period.write(&self.taken, seen, next) {
+                match taken.checked_sub(capacity) {
+                    None => return Ok(Some(taken)),
+                    Some(index) if self.record_at(index).adopt(period) => return Ok(Some(index)),
+                    Some(_) => passed += 1,
+                }
             }
-            if period.write(&self.taken, seen, index + 1) {
-                return Ok(Some(index));
-            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn scrub(&self, period: Period<'_>) -> Result<(), Stale> {
+        period.scrub(&self.taken)?;
+        self.table.scrub(period)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn abandoned_records_are_used_once_the_rest_have_gone() {
+        let generation = Generation::new(1, 60).unwrap();
+        let current = Word::new(Stamped::new(Epoch::FIRST, 0).0);
+        let period = Period::load(&current);
+        let take = || generation.take(period).unwrap();
+        let last = generation.capacity as u64 - 1;
+        assert!((0..=last).all(|index| take() == Some(index)));
+        for index in [7, 3, last, 0, last] {
+            assert_eq!(take(), None);
+            generation.record_at(index).abandon(period).unwrap();
+            assert_eq!(take(), Some(index));
         }
     }
 }

@@ -56,12 +56,11 @@ impl Head {
     }
 
     /// An empty head. It keeps `last`, which makes a repeat of an old word less likely still.
-    pub(super) const fn emptied(self) -> Self {
-        self.replaced_by(Self::new(0, 0, self.last(), 0))
+    pub(super) const fn emptied(self, life: u8) -> Self {
+        Self::new(life, 0, self.last(), 0)
     }
 
-    /// `new`, in this word's next life.
-    pub(super) const fn replaced_by(self, new: Self) -> Self {
-        Self::new(self.life().wrapping_add(1), new.logged(), new.last(), new.count())
+    pub(super) const fn in_life(self, life: u8) -> Self {
+        Self::new(life, self.logged(), self.last(), self.count())
     }
 }

@@ -111,7 +111,7 @@ impl Rolling {
         let current = self.generation(epoch).record(Link(payload)).map(Record::history);
         let (view, inexact) = match current {
             Some(own) if !shared => {
-                let previous = Some(own.record.previous());
+                let previous = Some(own.record.previous(own.head));
                 (View { current, previous, within_limit: true }, Link(payload).is_inexact())
             }
             _ => {
@@ -138,7 +138,7 @@ impl Rolling {
         }
         let link = self.open(period, hash)?;
         match self.generation(epoch).record(link) {
-            Some(record) if !link.is_shared() => record.restart(None, period).map(|()| true),
+            Some(record) if !link.is_shared() => record.reset(period).map(|()| true),
             _ => Ok(false),
         }
     }
@@ -160,6 +160,10 @@ impl Rolling {
             overflowed: current.table.shared_payloads(epoch).any(|link| link != 0)
                 || previous.table.shared_payloads(before).any(|link| live_head(link).is_some()),
         })
+    }
+
+    pub(crate) fn scrub(&self, period: Period<'_>) -> Result<(), Stale> {
+        self.generations.iter().try_for_each(|generation| generation.scrub(period))
     }
 
     /// The link to the key's record in this window, which it gets now if it has none.

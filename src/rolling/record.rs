@@ -11,6 +11,7 @@ use crate::lines::{WORDS_PER_LINE, prefetch_for_write};
 use crate::period::{Period, Stale};
 
 const HEAD: usize = 0;
+/// The last window's head. It counts only in the life that it was copied for.
 const PREVIOUS: usize = 1;
 /// `| Unix milliseconds: 56 | life: 8 |`: in that life of the head, nothing is left until then.
 const BARRIER: usize = 2;
@@ -79,10 +80,11 @@ impl<'a> Record<'a> {
         History { record: self, head: self.head(), first_word: 0 }
     }
 
-    /// The admissions of the window before. Load this after the head: a reset writes it first.
+    /// The admissions of the window before, unless `current` comes from a reset since.
     #[inline(always)]
-    pub(super) fn previous(self) -> History<'a> {
-        let head = Head(self.0[PREVIOUS].load());
+    pub(super) fn previous(self, current: Head) -> History<'a> {
+        let copy = Head(self.0[PREVIOUS].load());
+        let head = if copy.life() == current.life() { copy } else { Head::EMPTY };
         History { record: self, head, first_word: self.copy_starts(head) }
     }
 
@@ -91,7 +93,7 @@ impl<'a> Record<'a> {
         self.0.len() - LOG - head.logged().div_ceil(LogWord::STAMPS)
     }
 
-    /// Empties the record, and copies in `previous`.
+    /// Empties a record that no key has yet, and copies in `previous`.
     pub(super) fn restart(
         self,
         previous: Option<History<'_>>,
@@ -105,10 +107,34 @@ impl<'a> Record<'a> {
                 period.update(self.log(self.copy_starts(copied) + word), copy)?;
             }
         }
+        let life = self.next_life(self.head());
         period.update(&self.0[BARRIER], |_| 0)?;
-        period.update(&self.0[PREVIOUS], |seen| Head(seen).replaced_by(copied).0)?;
-        period.update(&self.0[HEAD], |seen| Head(seen).emptied().0)?;
-        Ok(())
+        period.update(&self.0[PREVIOUS], |_| copied.in_life(life).0)?;
+        period.update(&self.0[HEAD], |seen| Head(seen).emptied(life).0).map(drop)
+    }
+
+    /// Forgets both windows, in one swap.
+    pub(super) fn reset(self, period: Period<'_>) -> Result<(), Stale> {
+        period.update(&self.0[BARRIER], |_| 0)?;
+        period
+            .update(&self.0[HEAD], |seen| Head(seen).emptied(self.next_life(Head(seen))).0)
+            .map(drop)
+    }
+
+    /// A life that is neither the head's nor the copy's.
+    fn next_life(self, head: Head) -> u8 {
+        let next = head.life().wrapping_add(1);
+        next.wrapping_add((next == Head(self.0[PREVIOUS].load()).life()).into())
+    }
+
+    /// Marks a record that no key has as free for the rest of the window.
+    pub(super) fn abandon(self, period: Period<'_>) -> Result<(), Stale> {
+        period.update(&self.0[BARRIER], |_| !period.id.0).map(drop)
+    }
+
+    /// Takes the record if it was abandoned.
+    pub(super) fn adopt(self, period: Period<'_>) -> bool {
+        self.0[BARRIER].swap_from(!period.id.0, 0)
     }
 
     /// The time until which the key is known to have nothing left.

@@ -9,7 +9,7 @@ use super::extent::Extent;
 use super::shard::{Shard, Sight};
 use super::{Cell, Table};
 use crate::atomic::Word;
-use crate::epoch::Stamped;
+use crate::epoch::{Epoch, Stamped};
 use crate::period::{Period, Stale};
 
 impl Table {
@@ -18,8 +18,7 @@ impl Table {
         let epoch = period.epoch();
         let extent = self.extent_in(period)?;
         // Looked at first, these cache misses overlap the one in the top level.
-        let is_new = |level| !matches!(self.search(level, hash, epoch), Sight::Found(_));
-        let newcomer = extent.outgrown().all(is_new);
+        let newcomer = !self.has_slot_in(extent.outgrown(), hash, epoch);
         let Some(word) = self.slot_in(extent.top(), hash, period)? else {
             return self.claim_without_room(hash, extent, period);
         };
@@ -65,6 +64,11 @@ impl Table {
         Ok(None)
     }
 
+    #[inline(always)]
+    fn has_slot_in(&self, mut levels: Range<usize>, hash: u64, epoch: Epoch) -> bool {
+        levels.any(|level| matches!(self.search(level, hash, epoch), Sight::Found(_)))
+    }
+
     /// Freezes the key's words in `levels`, and returns the payload that it has come to.
     #[inline(never)]
     fn freeze(&self, levels: Range<usize>, hash: u64, period: Period<'_>) -> Result<u64, Stale> {
@@ -99,6 +103,10 @@ impl Table {
         }
         for level in extent.outgrown().rev() {
             let Sight::Found(word) = self.search(level, hash, epoch) else { continue };
+            // Slots can be taken late. One above that came first may not have seen this one.
+            if self.has_slot_in(level + 1..extent.top(), hash, epoch) {
+                return Err(Stale);
+            }
             let below = self.freeze(extent.outgrown().start..level, hash, period)?;
             // An empty slot may have been taken late, after the key began to share. It stays unused.
             let first = Stamped::new(epoch, below);

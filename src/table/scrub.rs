@@ -4,20 +4,21 @@
 //! rollovers, and every slice has had four turns by then.
 
 use super::Table;
+use super::extent::Extent;
 use super::shard::Shard;
 use super::tag::Tag;
-use crate::atomic::Word;
 use crate::epoch::Stamped;
 use crate::lines::Line;
-use crate::period::{Period, Stale};
+use crate::period::{OLD, Period, Stale};
 
 const SLICES: usize = 4_096;
 
-/// Younger words are likely to be reused without our help.
-const OLD: u32 = 4_096;
-
 impl Table {
     pub(crate) fn scrub(&self, period: Period<'_>) -> Result<(), Stale> {
+        period.update(&self.extent, |seen| match period.finds_old(seen) {
+            true => Extent(Stamped(seen)).starting(period.epoch().offset(-2)).0.0,
+            false => seen,
+        })?;
         // Epochs advance by one or two, so halving them skips no slice.
         let turn = period.epoch().number() as usize / 2 % SLICES;
         // Smaller levels are never used again.
@@ -25,21 +26,13 @@ impl Table {
         for (tag, word) in slice(top, turn).flat_map(|line| Shard(line).slots()) {
             let is_old = |seen| Tag(seen).age_in(period.epoch()) >= OLD;
             period.update(tag, |seen| if is_old(seen) { Tag::BLANK.0 } else { seen })?;
-            scrub_word(word, period)?;
+            period.scrub(word)?;
         }
         let mut counters = slice(self.overflow_lines(), turn).flatten();
-        counters.try_for_each(|counter| scrub_word(counter, period))
+        counters.try_for_each(|counter| period.scrub(counter))
     }
 }
 
 fn slice(lines: &[Line], turn: usize) -> impl Iterator<Item = &Line> {
     lines.chunks(lines.len() / SLICES + 1).nth(turn).into_iter().flatten()
-}
-
-fn scrub_word(word: &Word, period: Period<'_>) -> Result<(), Stale> {
-    // Not zero, so that a swap prepared before the word's first use still fails.
-    let empty = Stamped::new(period.epoch().offset(-2), 0);
-    let is_old = |seen| seen != 0 && period.epoch().since(Stamped(seen).epoch()) >= OLD;
-    period.update(word, |seen| if is_old(seen) { empty.0 } else { seen })?;
-    Ok(())
 }

@@ -58,9 +58,10 @@ impl Level {
 
 /// The levels from the smallest up, and the overflow counters after them.
 pub(super) fn lay_out(max_keys: usize, growth: Growth) -> (Vec<Level>, Level) {
-    // Under loom there are `max_keys` levels of one shard, so that few keys race, move and overflow.
+    // Under loom the digits of `max_keys` are the shards of a level, then the levels, so that a
+    // few keys race, move and overflow.
     let (mut picks, last_probes, probes) = match cfg!(ratewindow_loom) {
-        true => (alloc::vec![0; max_keys], 1, 1),
+        true => (alloc::vec![max_keys / 10; max_keys % 10], 1, 1),
         false => (alloc::vec![max_keys / 3 + 16], LAST_LEVEL_PROBES, growth.probes),
     };
     while picks[0] / growth.factor >= MIN_LEVEL_SHARDS {

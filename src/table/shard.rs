@@ -33,7 +33,8 @@ impl<'a> Shard<'a> {
         let tag = Tag::new(hash, epoch);
         let matches = |slot: usize| Tag(self.0[slot].load()) == tag;
         // A sum, not a search: the processor could not predict which slot it is.
-        let slot = (1..SLOTS).map(|slot| slot * usize::from(matches(slot))).sum::<usize>() % SLOTS;
+        let slot: usize = (1..SLOTS).map(|slot| slot * usize::from(matches(slot))).sum();
+        let slot = slot & (SLOTS - 1);
         matches(slot).then(|| &self.0[SLOTS + slot])
     }
 
@@ -60,8 +61,8 @@ impl<'a> Shard<'a> {
         let epoch = period.epoch();
         loop {
             // As in `look`, the search comes after the count that it relies on.
-            let is_held = |slot: usize| usize::from(Tag(self.0[slot].load()).is_held_in(epoch));
-            let free: usize = (0..SLOTS).rev().map(is_held).sum();
+            let bit = |slot: usize| u32::from(Tag(self.0[slot].load()).is_held_in(epoch)) << slot;
+            let free = (0..SLOTS).map(bit).sum::<u32>().trailing_ones() as usize;
             let found = self.word_of(hash, epoch);
             if found.is_some() || free >= SLOTS {
                 return Ok(found);
@@ -73,5 +74,22 @@ impl<'a> Shard<'a> {
                 return Ok(Some(&self.0[SLOTS + free]));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::epoch::Stamped;
+
+    #[test]
+    fn a_tag_that_a_long_stall_left_out_of_order_blocks_nobody() {
+        let (line, current) = (Line::default(), Word::new(Stamped::new(Epoch::FIRST, 0).0));
+        assert!(line[1].swap_from(0, Tag::new(99, Epoch::FIRST).0));
+        let claim = |hash| Shard(&line).claim(hash, Period::load(&current)).unwrap();
+        for (hash, slot) in [(1, 0), (2, 2), (3, 3), (1, 0)] {
+            assert!(core::ptr::eq(claim(hash).unwrap(), &line[SLOTS + slot]));
+        }
+        assert!(claim(4).is_none());
     }
 }

@@ -79,7 +79,7 @@ impl Model {
             }
             Step::Peek(key, terms) => self.judge(key, terms, self.limiter.peek(&key, terms), 0),
             // A refund can tell resets apart only up to a number.
-            Step::Reset(..) if self.resets == 15 && !self.quota.is_rolling() => {}
+            Step::Reset(..) if self.resets == 14 && !self.quota.is_rolling() => {}
             Step::Reset(key, terms) => {
                 if self.limiter.reset(&key, terms) {
                     self.admissions.remove(&self.account(key, terms));

@@ -81,16 +81,15 @@ fn a_refund_never_credits_a_restarted_or_reset_count() {
 }
 
 #[test]
-fn a_refund_never_goes_below_zero_however_many_resets_came_between() {
-    for resets in 1..40 {
-        let rig = Rig::new(FIXED);
-        let (_, receipt) = rig.check_refundable("a", ONE.with_cost(2));
-        for _ in 0..resets {
-            assert!(rig.reset("a", ONE) && rig.check("a").is_allowed());
-        }
-        assert!(!rig.refund(receipt));
-        assert_eq!(rig.passes("a", 100), 59);
+fn a_refund_declines_however_many_resets_came_between() {
+    let rig = Rig::new(FIXED);
+    let mut receipts = Vec::new();
+    for _ in 0..40 {
+        receipts.push(rig.check_refundable("a", ONE).1);
+        assert!(rig.reset("a", ONE));
     }
+    assert_eq!(rig.passes("a", 100), 60);
+    assert!(receipts.into_iter().all(|receipt| !rig.refund(receipt)));
 }
 
 #[test]
@@ -153,6 +152,15 @@ fn two_claims_on_one_key_pass_or_refuse_together() {
         assert_eq!(twice().remaining(), 1);
         assert!(!twice().is_allowed());
         assert_eq!((rig.passes("a", 5), rig.passes("b", 5)), (1, 2));
+    }
+}
+
+#[test]
+fn claims_whose_sum_passes_u32_can_never_fit() {
+    for quota in both(Quota::per_minute(u32::MAX)) {
+        let rig = Rig::new(quota);
+        assert!(Limiter::check_all([rig.claim("a", ONE.with_cost(1 << 31)); 2]).can_never_fit());
+        assert_eq!(rig.peek("a", ONE).remaining(), u32::MAX);
     }
 }
 

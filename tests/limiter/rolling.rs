@@ -85,3 +85,22 @@ fn a_long_window_is_never_generous_and_barely_late() {
     let passes = [0.0, year - 0.001, year + year / 60_000.0].map(|at| rig.at(at).passes("a", 2));
     assert_eq!(passes, [1, 0, 1]);
 }
+
+#[test]
+fn reset_is_not_early_when_a_large_limit_holds_units_back() {
+    let rig = Rig::new(Quota::per_minute(1_000).rolling());
+    rig.passes("a", 1);
+    assert_eq!(headers(rig.at(50.0).check_with("a", ONE.with_cost(999))), (1_000, 0, 110, None));
+    assert_eq!(rig.at(110.0).passes("a", 1), 1);
+}
+
+#[test]
+fn no_number_of_resets_brings_the_last_window_or_a_refusal_back() {
+    let rig = Rig::new(ROLLING);
+    rig.at(59.0).passes("a", 60);
+    assert_eq!(rig.at(61.0).passes("a", 3), 0);
+    for _ in 0..600 {
+        assert!(rig.reset("a", ONE));
+        assert_eq!(rig.check("a").remaining(), 59);
+    }
+}

@@ -103,14 +103,16 @@ fn a_table_that_was_once_full_is_empty_when_its_tags_wrap() {
 #[ignore = "takes minutes unless optimised: scripts/soak runs it"]
 fn no_count_comes_back_when_the_epoch_wraps() {
     for quota in both(quota(60, 100)) {
-        let rig = Rig::sized(quota, 1);
-        let first = rig.flood(0..500);
+        let rig = Rig::sized(quota, 9_300);
+        rig.passes("in the first level", 60);
+        rig.flood(0..20_000);
         for _ in 0..1 << 25 {
             rig.clock.advance(Duration::from_millis(200));
             assert!(rig.peek(&0u64, ONE).is_allowed());
         }
-        assert!((0..500u64).all(|key| rig.peek(&key, ONE).remaining() == 60));
-        assert_eq!(rig.flood(0..500), first);
+        assert_eq!(rig.passes("in the first level", 100), 60);
+        assert!((0..20_000u64).all(|key| rig.peek(&key, ONE).remaining() == 60));
+        assert!((0..9_000u64).all(|key| rig.check(&key).remaining() == 59));
     }
 }
 
