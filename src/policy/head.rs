@@ -7,6 +7,9 @@ pub trait Head {
     fn method(&self) -> &str;
 
     /// The whole path as the router matches it, without the query.
+    ///
+    /// On actix it is decoded. On tower, repeated slashes are one slash, except in the part that a
+    /// route has matched.
     fn path(&self) -> &str;
 
     /// The pattern of the matched route, such as `"/api/v1/things/{id}"`.

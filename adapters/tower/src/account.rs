@@ -117,7 +117,7 @@ where
         let AccountLayer(shared) = self.layer.clone();
         let mut inner = take_ready(&mut self.inner);
         let (parts, body) = request.into_parts();
-        let head = RequestHead(Arc::new(Request::from_parts(parts, ())));
+        let head = RequestHead::of(Arc::new(Request::from_parts(parts, ())));
         Box::pin(async move {
             let (policy, authenticate) = &*shared;
             let (identity, report) = match policy.admit(&head, authenticate).await {
@@ -125,7 +125,7 @@ where
                 Admission::Denied(denial) => return Ok(response::reported(denial, None)),
                 Admission::Stop(reply) => return Ok(response::from_reply(reply)),
             };
-            let mut request = Arc::unwrap_or_clone(head.0).map(|()| body);
+            let mut request = Arc::unwrap_or_clone(head.request).map(|()| body);
             request.extensions_mut().insert(identity);
             Ok(response::reported(inner.call(request).await?, report.as_ref()))
         })

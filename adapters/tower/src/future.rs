@@ -78,7 +78,7 @@ where
                 Projected::Waiting { parked } => {
                     let Parked { waiting, policy, request, .. } =
                         parked.as_deref_mut().expect(FINISHED);
-                    let ruling = ready!(waiting.poll(policy, &RequestHead(&*request), cx));
+                    let ruling = ready!(waiting.poll(policy, &RequestHead::of(&*request), cx));
                     let Parked { mut inner, request, .. } = *parked.take().expect(FINISHED);
                     self.set(Self::ruled(ruling, &mut inner, request));
                 }

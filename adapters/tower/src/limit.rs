@@ -84,7 +84,8 @@ where
 
     #[inline]
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        match self.layer.0.rule(&RequestHead(&request)) {
+        let step = self.layer.0.rule(&RequestHead::of(&request));
+        match step {
             Step::Ruled(ruling) => LimitFuture::ruled(ruling, &mut self.inner, request),
             Step::Waiting(waiting) => {
                 let policy = Arc::clone(&self.layer.0);

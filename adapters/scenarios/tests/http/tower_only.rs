@@ -6,11 +6,12 @@ use std::net::SocketAddr;
 use axum::Router;
 use axum::body::Body;
 use axum::http::{Request, Response};
+use axum::routing::any;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
-use ratewindow::policy::{AccountPolicy, AddressPolicy, Permit};
-use ratewindow_tower::{AccountLayer, LimitLayer};
+use ratewindow::policy::{AccountPolicy, AddressPolicy, Denial, Permit};
+use ratewindow_tower::{AccountLayer, Attempt, LimitLayer};
 use tokio::net::TcpListener;
 use tower::{ServiceBuilder, ServiceExt};
 
@@ -71,5 +72,31 @@ async fn the_instance_that_was_made_ready_is_the_one_called() {
         let Ok(response) =
             tokio::time::timeout(std::time::Duration::from_secs(30), call).await.unwrap();
         assert_eq!(response.status(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_doubled_slash_that_axum_ignores_does_not_slip_past_a_scope_check() {
+    let name_the_path = async |attempt: Attempt| -> Result<Permit<u8, ()>, _> {
+        let response = Response::builder().header("path", attempt.path()).body(Body::empty());
+        Err(Denial::Internal(response.unwrap()))
+    };
+    let layer = AccountLayer::new(AccountPolicy::default(), name_the_path);
+    let api = Router::new().route("/purge", any(async || "")).route("/f/{*key}", any(async || ""));
+    let mount = |api| Router::new().nest_service("/api", Router::new().nest_service("/v1", api));
+    let (inside, outside) =
+        (mount(api.clone().layer(layer.clone())), mount(api.clone()).layer(layer));
+    let call = async |app: Router, path| {
+        let request = Request::get(path).extension(SocketAddr::from(([192, 0, 2, 1], 1)));
+        app.oneshot(request.body(Body::empty()).unwrap()).await.unwrap()
+    };
+
+    assert_eq!(call(mount(api), "/api//v1//purge").await.status(), 200);
+    for (app, sent, seen) in [
+        (&inside, "/api//v1//purge", "/api/v1/purge"),
+        (&outside, "/api//v1//purge", "/api/v1/purge"),
+        (&inside, "/api/v1//f/a//b", "/api/v1/f/a//b"),
+    ] {
+        assert_eq!(call(app.clone(), sent).await.headers()["path"], seen);
     }
 }
