@@ -16,10 +16,11 @@ use crate::hosts::{Hosts, host_of};
 /// of its own. Add it after the middleware that sets an `Idempotency-Key`, so that a retry has the
 /// same key, and after any that retries, so that those retries are paced.
 ///
-/// You get the 429 itself when the retries are used up, when its wait is above the maximum, or when
-/// the body is a stream, which cannot be sent twice. A request that would have to wait above the
-/// maximum fails with [`WaitTooLong`](crate::WaitTooLong). A response that was redirected to
-/// another host is passed on unread.
+/// You get the 429 itself when the retries are used up, when its wait is above the maximum, when
+/// the body is a stream, which cannot be sent twice, or when a POST or PATCH was redirected, and so
+/// may have been carried out. A request that would have to wait above the maximum fails with
+/// [`WaitTooLong`](crate::WaitTooLong). A response that was redirected to another host is passed on
+/// unread.
 #[derive(Clone, Default)]
 pub struct Paced {
     pacing: Pacing,
@@ -54,7 +55,7 @@ impl Middleware for Paced {
             let response = next.clone().run(request, extensions).await?;
             let retry = flight.land(&reply_of(&name, &response), retries_made);
             match spare {
-                Some(spare) if retry => request = spare,
+                Some(spare) if retry && is_safe_to_repeat(&spare, &response) => request = spare,
                 _ => return Ok(response),
             }
             retries_made += 1;
@@ -67,6 +68,13 @@ fn reply_of(host: &str, response: &Response) -> Reply {
         return Reply::default();
     }
     Reply::read(response.status().as_u16(), response.headers(), SystemTime::now())
+}
+
+/// After a redirect the 429 answers a later request, and the first may have been carried out.
+fn is_safe_to_repeat(request: &Request, response: &Response) -> bool {
+    let (asked, answered) = (request.url(), response.url());
+    request.method().is_idempotent()
+        || (asked.path(), asked.query()) == (answered.path(), answered.query())
 }
 
 impl fmt::Debug for Paced {

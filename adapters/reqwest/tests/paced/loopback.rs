@@ -1,6 +1,9 @@
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use axum::http::{HeaderMap, StatusCode};
+use axum::response::Redirect;
+use axum::routing::any;
 use ratewindow::headers::{Dialect, PolicyName};
 use ratewindow::{Limiter, Quota};
 use ratewindow_reqwest::{Paced, Pacing};
@@ -19,6 +22,10 @@ async fn serve(quota: Quota, dialect: Dialect) -> String {
         let allowed = decision.is_allowed();
         (if allowed { StatusCode::OK } else { StatusCode::TOO_MANY_REQUESTS }, headers)
     });
+    listen(api).await
+}
+
+async fn listen(api: axum::Router) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/", listener.local_addr().unwrap());
     tokio::spawn(axum::serve(listener, api).into_future());
@@ -39,5 +46,31 @@ async fn three_windows_of_work_meet_no_429_on_the_real_clock() {
     }
     for response in requests.join_all().await {
         assert_eq!(response.unwrap().status(), 200);
+    }
+}
+
+#[tokio::test]
+async fn a_post_that_was_carried_out_is_not_repeated_when_its_redirect_is_refused() {
+    static SEEN: AtomicUsize = AtomicUsize::new(0);
+    let order = async || {
+        SEEN.fetch_add(1, SeqCst);
+        Redirect::to("/receipt")
+    };
+    let refuse = async || (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "0.01")]);
+    let refuse_order = move || {
+        SEEN.fetch_add(1, SeqCst);
+        refuse()
+    };
+    let api = axum::Router::new().route("/order", any(order)).route("/full", any(refuse_order));
+    let url = listen(api.fallback(refuse)).await;
+    let direct = reqwest::Client::builder().no_proxy().build().unwrap();
+    let client = ClientBuilder::new(direct).with(Paced::default()).build();
+    for (request, sent) in [
+        (client.post(format!("{url}order")), 1),
+        (client.get(format!("{url}order")), 4),
+        (client.post(format!("{url}full?a='b c'#part")), 4),
+    ] {
+        assert_eq!(request.send().await.unwrap().status(), 429);
+        assert_eq!(SEEN.swap(0, SeqCst), sent);
     }
 }
