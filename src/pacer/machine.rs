@@ -12,6 +12,10 @@ const LOW_FRACTION: u32 = 10;
 const WARY_WINDOWS: u32 = 10;
 /// A wary pacer keeps at most this fraction of what is left in flight.
 const WARY_FRACTION: u64 = 4;
+/// A wary pacer lets each reset pass by this fraction of the longest one, up to `MOST_LEEWAY`.
+const LEEWAY_FRACTION: u32 = 10;
+/// Longer than the rounding and the jitter of a rival's retry, so that the retry goes first.
+const MOST_LEEWAY: Duration = Duration::from_secs(3);
 
 /// What to do with the next request.
 #[derive(Debug, PartialEq, Eq)]
@@ -48,6 +52,8 @@ pub struct Pacer {
     blocked_until: Duration,
     refusals_in_a_row: u32,
     wary_replies: u32,
+    /// Stands in for the window's length, which most dialects do not give.
+    longest_reset: Duration,
 }
 
 impl Pacer {
@@ -63,6 +69,7 @@ impl Pacer {
             blocked_until: Duration::ZERO,
             refusals_in_a_row: 0,
             wary_replies: 0,
+            longest_reset: Duration::ZERO,
         }
     }
 
@@ -92,7 +99,9 @@ impl Pacer {
         if let Some(remaining) = reply.remaining {
             self.limit = reply.limit.unwrap_or(self.limit.max(remaining.saturating_add(1)));
             self.wary_replies = self.wary_replies.saturating_sub(1);
-            let reset = now.saturating_add(reply.reset.unwrap_or(backoff::SHORTEST));
+            let delay = reply.reset.unwrap_or(backoff::SHORTEST);
+            self.longest_reset = self.longest_reset.max(delay);
+            let reset = now.saturating_add(delay + self.leeway(delay));
             self.record_reading(Reading { remaining, reset }, &ticket);
         }
     }
@@ -141,6 +150,15 @@ impl Pacer {
         if self.budget.is_some() {
             self.record_reading(Reading { remaining: 0, reset: self.blocked_until }, ticket);
         }
+    }
+
+    /// Racing a rival for each place as it comes free loses often. A little later, more are free.
+    fn leeway(&self, delay: Duration) -> Duration {
+        if self.wary_replies == 0 {
+            return Duration::ZERO;
+        }
+        let within_max_wait = self.pacing.max_wait.saturating_sub(delay);
+        (self.longest_reset / LEEWAY_FRACTION).min(MOST_LEEWAY).min(within_max_wait)
     }
 
     fn record_reading(&mut self, reading: Reading, ticket: &Ticket) {

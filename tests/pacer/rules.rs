@@ -250,6 +250,17 @@ fn after_a_429_fewer_requests_go_at_once_for_ten_windows() {
 }
 
 #[test]
+fn after_a_429_a_reset_is_left_to_a_rival_for_a_moment() {
+    for (window, reset, millis) in [(60, 5, 8_000), (1, 1, 1_100), (120, 119, 120_000)] {
+        let mut client = Client::after(left_of(9, 8, window));
+        client.exchange(retry_after("1"));
+        client.sleep();
+        client.exchange(left_of(9, 0, reset));
+        assert_eq!(client.sleep(), Duration::from_millis(millis));
+    }
+}
+
+#[test]
 fn only_a_429_is_retried_and_three_times() {
     let pacer = Pacer::new(Pacing::new());
     for status in [200, 403, 408, 500, 503] {

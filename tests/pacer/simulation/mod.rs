@@ -102,10 +102,9 @@ fn in_trouble_requests_complete_with_fewer_429s_than_by_sleeping_alone() {
             let sleeper = total(&grid(quota, Client::Sleeper, trouble, 12));
             let context = format!("{quota:?}, {trouble:?}: {paced:?} against {sleeper:?}");
             assert_eq!((paced.given_up, paced.stuck), (0, 0), "{context}");
-            assert!(paced.refused * 4 < sleeper.refused, "{context}");
-            // On a rolling window a rival can take every place as it comes free.
-            let rival = matches!(trouble, Trouble::SteadySpender | Trouble::SecondClient);
-            if !(quota.is_rolling() && rival) {
+            assert!(paced.refused * 10 < sleeper.refused, "{context}");
+            // On a rolling window a rival that is not paced can take each place as it comes free.
+            if !(quota.is_rolling() && matches!(trouble, Trouble::SteadySpender)) {
                 assert_eq!(paced.out_of_luck, 0, "{context}");
             }
         }
