@@ -66,12 +66,13 @@ fn host(node: &str) -> Option<&str> {
     let (host, port) = match (node.strip_prefix('['), node.split_once(':')) {
         (Some(bracketed), _) => match bracketed.split_once(']')? {
             (host, "") => (host, None),
-            (host, rest) => (host, Some(rest.strip_prefix(':')?)),
+            (host, rest) => (host, Some(rest.trim_ascii_start().strip_prefix(':')?)),
         },
         (None, Some((host, port))) if !port.contains(':') => (host, Some(port)),
         (None, _) => (node, None),
     };
     // RFC 7239 lets a proxy hide the port behind a name that starts with an underscore.
     let is_port = |port: &str| port.starts_with('_') || port.parse::<u16>().is_ok();
-    port.is_none_or(is_port).then(|| host.split('%').next())?
+    let host = host.split('%').next()?.trim_ascii();
+    port.map(str::trim_ascii).is_none_or(is_port).then_some(host)
 }
