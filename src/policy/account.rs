@@ -3,7 +3,7 @@ use alloc::string::{String, ToString};
 use alloc::sync::Arc;
 use core::fmt;
 
-use super::credential::{Redacted, bearer};
+use super::credential::{FindCredential, Redacted, bearer, is_in_path};
 use super::guard::{Caller, Cleared, Guard};
 use super::reply::Reply;
 use super::report::Report;
@@ -12,9 +12,7 @@ use super::settings::{OfRequest, RATE_LIMITED, Settings, either, setters};
 use super::{Attempt, Client, Denial, Event, Head, Permit, Request};
 use crate::headers::Dialect;
 use crate::store::{Key, Store};
-use crate::{Builder, ConfigError, Limiter};
-
-type FindCredential = Box<dyn Fn(&dyn Head) -> Option<&[u8]> + Send + Sync>;
+use crate::{Builder, ConfigError, Decision, Limiter};
 
 /// A budget for each account, behind a guard on failed authentication.
 ///
@@ -34,7 +32,7 @@ type FindCredential = Box<dyn Fn(&dyn Head) -> Option<&[u8]> + Send + Sync>;
 ///
 /// let policy = AccountPolicy::default()
 ///     .exempt(|request| request.path() == "/api/v1/events/stream")
-///     .observer(|event, request| eprintln!("{} on {}", event.name(), request.path()));
+///     .observer(|event, request| eprintln!("{} on {:?}", event.name(), request.path()));
 /// ```
 #[must_use = "a policy does nothing until a layer holds it"]
 pub struct AccountPolicy<S = Limiter> {
@@ -85,6 +83,8 @@ impl<S: Store> AccountPolicy<S> {
     }
 
     /// Finds the credential somewhere other than in `Authorization: Bearer`.
+    ///
+    /// If it is part of the path, the observer and the logs get the route in place of the path.
     ///
     /// ```
     /// # use ratewindow::policy::AccountPolicy;
@@ -157,9 +157,22 @@ impl<S: Store> AccountPolicy<S> {
         if decision.is_allowed() {
             return Admission::Pass(identity, Some(self.settings.report(decision)));
         }
-        let request = request();
+        Admission::Stop(self.refuse(decision, &account, caller, head))
+    }
+
+    fn refuse(
+        &self,
+        decision: Decision,
+        account: &dyn fmt::Display,
+        caller: Caller<'_>,
+        head: &dyn Head,
+    ) -> Reply {
+        // Logs name the path, so a credential there stays hidden even after it has authenticated.
+        let redacted = Redacted { head, credential: caller.credential, find: &self.credential };
+        let shown = if is_in_path(&self.credential, head) { &redacted } else { head };
+        let request = Request::new(shown, &self.settings, Lookup::Done(Some(caller.client)));
         request.tell(&Event::BudgetRefused { decision, account: &account.to_string() });
-        Admission::Stop(self.settings.refusal(decision, &request, head))
+        self.settings.refusal(decision, &request, head)
     }
 
     fn credential_of(&self, head: &dyn Head) -> Option<Arc<str>> {
@@ -175,7 +188,7 @@ impl<S: Store> AccountPolicy<S> {
         head: &dyn Head,
         credential: Option<&str>,
     ) -> Result<(Client, Cleared), Reply> {
-        let redacted = Redacted { head, credential };
+        let redacted = Redacted { head, credential, find: &self.credential };
         let request = Request::new(&redacted, &self.settings, Lookup::NotYet);
         let Some(client) = request.client_in(head) else {
             return Err(self.settings.no_client_address(&request));

@@ -40,7 +40,7 @@ impl<H: Head> fmt::Debug for Attempt<H> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Attempt")
             .field("method", &self.head.method())
-            .field("path", &self.head.path())
+            .field("route", &self.head.route())
             .field("client", &self.client)
             .finish_non_exhaustive()
     }

@@ -1,5 +1,6 @@
 //! Finding the credential in a request, and keeping it from the observer.
 
+use alloc::boxed::Box;
 use core::any::Any;
 use core::net::IpAddr;
 
@@ -12,10 +13,18 @@ pub(super) fn bearer(head: &dyn Head) -> Option<&[u8]> {
         .then_some(token)
 }
 
+pub(super) type FindCredential = Box<dyn Fn(&dyn Head) -> Option<&[u8]> + Send + Sync>;
+
+/// Goes by where the bytes lie. A search would let any caller hide a path with the key `/`.
+pub(super) fn is_in_path(find: &FindCredential, head: &dyn Head) -> bool {
+    find(head).is_some_and(|found| head.path().as_bytes().as_ptr_range().contains(&found.as_ptr()))
+}
+
 /// A request without the parts that hold, or may hold, a credential.
 pub(super) struct Redacted<'a> {
     pub(super) head: &'a dyn Head,
     pub(super) credential: Option<&'a str>,
+    pub(super) find: &'a FindCredential,
 }
 
 impl Redacted<'_> {
@@ -34,6 +43,9 @@ impl Head for Redacted<'_> {
     }
 
     fn path(&self) -> &str {
+        if is_in_path(self.find, self.head) {
+            return self.head.route().unwrap_or("(hidden)");
+        }
         self.head.path()
     }
 

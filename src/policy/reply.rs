@@ -110,8 +110,9 @@ impl Reply {
     }
 }
 
+/// gRPC calls are POSTs. Any other request must get its 429, as a cache might keep an empty 200.
 fn grpc_content_type(head: &dyn Head) -> Option<&'static str> {
-    let sent = head.header("content-type")?;
+    let sent = head.header("content-type").filter(|_| head.method() == "POST")?;
     let essence = sent.split(|byte| matches!(byte, b'+' | b';')).next()?.trim_ascii();
     ["application/grpc", "application/grpc-web", "application/grpc-web-text"]
         .into_iter()

@@ -27,13 +27,13 @@ fn bearer(key: impl AsRef<[u8]>) -> Lines {
 
 impl Head for Lines {
     fn method(&self) -> &str {
-        "GET"
+        "POST"
     }
     fn path(&self) -> &str {
         "/things"
     }
     fn route(&self) -> Option<&str> {
-        None
+        Some("/things")
     }
     fn query(&self) -> Option<&str> {
         None

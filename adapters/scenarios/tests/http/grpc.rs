@@ -11,6 +11,8 @@ use tonic_health::server::health_reporter;
 
 use crate::fixtures::{Directory, Time};
 
+const CALL: &str = "POST /api/v1/things";
+
 scenarios! {
     fn a_refusal_is_a_200_with_a_grpc_status_and_a_pushback(framework) {
         let time = Time::start();
@@ -22,18 +24,19 @@ scenarios! {
             ("Application/GRPC+proto", "application/grpc"),
             ("application/grpc-web-text; charset=utf-8", "application/grpc-web-text"),
         ] {
-            let refused = server.get(&[&format!("content-type: {sent}")]);
+            let refused = server.send(CALL, &[&format!("content-type: {sent}")]);
             let got = ["content-type", "grpc-status", "grpc-retry-pushback-ms"].map(|name| refused.header(name));
             assert_eq!(got, [answered, "8", "12000"].map(Some));
             assert_eq!((refused.status, refused.body.as_str()), (200, ""));
         }
-        assert_eq!(server.get(&["content-type: application/grpcish"]).status, 429);
+        assert_eq!(server.send(CALL, &["content-type: application/grpcish"]).status, 429);
+        assert_eq!(server.get(&["content-type: application/grpc"]).status, 429);
     }
 
     fn a_call_that_can_never_fit_is_told_not_to_retry(framework) {
         let policy = AccountPolicy::new(Time::start().fixed(0));
         let server = framework.accounts(policy, &Directory::new()).serve();
-        let refused = server.get(&["content-type: application/grpc", "authorization: Bearer acme-live"]);
+        let refused = server.send(CALL, &["content-type: application/grpc", "authorization: Bearer acme-live"]);
         assert_eq!(refused.header("grpc-retry-pushback-ms"), Some("-1"));
     }
 }

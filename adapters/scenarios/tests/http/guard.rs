@@ -157,6 +157,23 @@ scenarios! {
         assert_eq!(log.take(), ["guard_refused 2 /api/v1/things"]);
     }
 
+    fn a_credential_in_the_path_is_kept_from_the_observer(framework) {
+        let (time, log) = (Time::start(), Log::default());
+        let heard = log.clone();
+        let policy = AccountPolicy::with_guard(time.fixed(0), time.fixed(1))
+            .credential(|head| head.header("x-key").or(head.path().split('/').nth(4).map(str::as_bytes)))
+            .observer(move |event, request| heard.push(format!("{} {}", event.name(), request.path())));
+        let server = framework.accounts(policy, &Directory::new()).serve();
+        for path in ["status/acme-live", "nowhere/s3cret", "nowhere/s3cret"] {
+            server.send(&format!("GET /api/v1/{path}"), &[]);
+        }
+        assert_eq!(statuses(&server, &["x-key: /"]), [401, 429]);
+        assert_eq!(
+            log.take(),
+            ["budget_refused /api/v1/status/{code}", "guard_refused (hidden)", "guard_refused /api/v1/things"]
+        );
+    }
+
     fn a_flood_of_bad_keys_bars_no_good_key_and_frees_no_account(framework) {
         let (time, log) = (Time::start(), Log::default());
         let guard = time.builder(Quota::per_minute(1)).max_keys(1).build().unwrap();
