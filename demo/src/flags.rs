@@ -1,4 +1,5 @@
-use std::net::SocketAddr;
+use std::ffi::OsString;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use clap::{Parser, ValueEnum, value_parser};
@@ -14,7 +15,7 @@ pub struct Flags {
     pub policy: Policy,
 
     /// Where to listen; port 0 picks a free one
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:3000")]
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:3000", value_parser = address)]
     pub listen: SocketAddr,
 
     /// Requests in a window
@@ -47,10 +48,21 @@ pub enum Policy {
 }
 
 impl Flags {
+    /// Reads the command line, without the spaces and line ends around a pasted value.
+    pub fn read() -> Self {
+        let trim = |arg: OsString| arg.to_str().map(|text| text.trim().into()).unwrap_or(arg);
+        Self::parse_from(std::env::args_os().map(trim))
+    }
+
     pub fn quota(&self) -> Result<Quota, ConfigError> {
         let quota = Quota::new(self.limit, self.window)?;
         Ok(if self.policy == Policy::Address { quota.rolling() } else { quota })
     }
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let first = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+    Ok(first.ok_or("expected a host and a port, such as 127.0.0.1:3000 or localhost:3000")?)
 }
 
 fn window(text: &str) -> Result<Duration, String> {

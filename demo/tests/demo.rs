@@ -177,6 +177,15 @@ fn a_bad_flag_is_named() {
     }
 }
 
+#[test]
+fn flags_are_read_as_people_type_them() {
+    let flags = ["--listen", "localhost:0", "--limit", " 5\r", "--policy", "ADDRESS "];
+    let mut child = command("").args(flags).stdout(Stdio::piped()).spawn().unwrap();
+    let greeting = head(child.stdout.take().unwrap());
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert!(greeting.contains("Each client address gets 5 requests"), "{greeting}");
+}
+
 #[cfg(unix)]
 #[test]
 fn it_logs_refusals_and_stops_on_ctrl_c_with_a_stream_open() {
