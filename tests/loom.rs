@@ -154,6 +154,16 @@ fn a_stalled_charge_lands_in_exactly_one_window() {
 }
 
 #[test]
+fn a_stalled_first_use_overwrites_no_later_count() {
+    model(fixed(3), 1, |rig| {
+        let stalled = rig.race("a");
+        assert!(rig.at(60).check("a").is_allowed());
+        let late = u32::from(stalled.join().unwrap().reset_unix_secs() == 120);
+        assert_eq!(rig.left("a"), 2 - late);
+    });
+}
+
+#[test]
 fn a_count_moves_up_a_level_under_a_check() {
     for quota in [fixed(5), rolling(5)] {
         model(quota, 3, |rig| {
@@ -273,6 +283,19 @@ fn rolling_a_stalled_log_write_changes_no_later_entry() {
         assert!(other.join().unwrap().is_allowed());
         let left = [69, 70, 79, 80, 90].map(|secs| rig.at(secs).left("a"));
         assert!(matches!(left, [0, 1, 1, 2 | 3, 4]), "{left:?}");
+    });
+}
+
+#[test]
+fn rolling_a_stalled_log_write_changes_nothing_after_a_reset() {
+    model(rolling(4), 1, |rig| {
+        assert!(rig.at(10).check("a").is_allowed());
+        let other = rig.at(20).race("a");
+        assert!(rig.0.reset("a", ONE));
+        assert!(rig.at(30).check("a").is_allowed() && rig.at(40).check("a").is_allowed());
+        assert!(other.join().unwrap().is_allowed());
+        let soonest_expiry = rig.0.peek("a", ONE).reset_unix_secs();
+        assert!(matches!(soonest_expiry, 80 | 90), "{soonest_expiry}");
     });
 }
 
