@@ -28,10 +28,10 @@ impl Table {
         }
         let payload = if newcomer { 0 } else { self.freeze(extent.outgrown(), hash, period)? };
         // A thread in a larger level either finds our tag and freezes the word, or fails us here.
+        // So does one in a later epoch, which stamps the extent before it writes anything else.
         if self.extent() != extent {
             return Err(Stale);
         }
-        period.confirm()?;
         let cell = Cell { word, seen: seen.0, value: Stamped::new(epoch, payload), shared: false };
         if payload == 0 { Ok(cell) } else { cell.installed() }
     }
