@@ -38,11 +38,12 @@ impl Tally {
     /// The decision of a call that spent its cost if it fitted.
     #[inline]
     pub const fn check(self, quota: Quota, terms: Terms) -> Decision {
-        let mut decision = self.peek(quota, terms);
-        if decision.is_allowed() {
-            decision.available -= terms.cost();
+        let peek = self.peek(quota, terms);
+        if !peek.is_allowed() {
+            return peek;
         }
-        decision
+        let left = (peek.limit - terms.cost()) as u64;
+        Decision { available: left.saturating_sub(self.counted) as u32, ..peek }
     }
 
     /// The decision of a call that spent nothing.

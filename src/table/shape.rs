@@ -23,22 +23,24 @@ pub(crate) struct Growth {
 
 /// A run of lines that is a hash table of its own.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(align(16))]
 pub(super) struct Level {
-    start: usize,
+    // 32 bits, so that the compiler can see that no index overflows.
+    start: u32,
     /// The lines that a hash can pick. One more follows, as the last one's neighbour.
-    picks: usize,
-    probes: usize,
+    picks: u32,
+    probes: u32,
 }
 
 impl Level {
     pub(super) const fn lines(&self) -> Range<usize> {
-        self.start..self.start + self.picks + 1
+        self.start as usize..(self.start + self.picks + 1) as usize
     }
 
     /// The line that the high bits of `hash` pick.
     #[inline(always)]
     pub(super) const fn pick(&self, hash: u64) -> usize {
-        self.start + ((hash as u128 * self.picks as u128) >> u64::BITS) as usize
+        self.start as usize + ((hash as u128 * self.picks as u128) >> u64::BITS) as usize
     }
 
     /// The key's own line, then its neighbour, which is cheap to reach, then lines all over the
@@ -46,7 +48,7 @@ impl Level {
     #[inline(always)]
     pub(super) fn probes(&self, mut hash: u64) -> impl Iterator<Item = usize> {
         let home = self.pick(hash);
-        (0..self.probes).map(move |probe| {
+        (0..self.probes as usize).map(move |probe| {
             if probe < 2 {
                 return home + probe;
             }
@@ -68,13 +70,13 @@ pub(super) fn lay_out(max_keys: usize, growth: Growth) -> (Vec<Level>, Level) {
         picks.insert(0, picks[0] / growth.factor);
     }
     let mut start = 0;
-    let mut next = |picks, probes| {
-        let level = Level { start, picks, probes };
+    let mut next = |picks: usize, probes: usize| {
+        let level = Level { start: start as u32, picks: picks as u32, probes: probes as u32 };
         start = level.lines().end;
         level
     };
     let mut levels: Vec<_> = picks.iter().map(|&picks| next(picks, probes)).collect();
-    levels[picks.len() - 1].probes = last_probes;
+    levels[picks.len() - 1].probes = last_probes as u32;
     // One counter for every 16 keys.
     (levels, next(max_keys / 16 / WORDS_PER_LINE, 1))
 }
