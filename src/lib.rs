@@ -1,4 +1,62 @@
 //! An exact, lock-free rate limiter for HTTP APIs.
+//!
+//! A [`Limiter`] counts requests for each key under a [`Quota`], in a fixed or a rolling window. Each
+//! [`Decision`] has the exact Remaining, Reset and Retry-After. It does no I/O, starts no thread,
+//! needs no clean-up, and has a ceiling on its memory.
+//!
+//! # Limit each account
+//!
+//! ```
+//! use ratewindow::{Limiter, Quota};
+//!
+//! let limiter = Limiter::new(Quota::per_minute(60));
+//! let decision = limiter.check("account-42");
+//! match decision.retry_after_secs() {
+//!     None => println!("{} left until {}", decision.remaining(), decision.reset_unix_secs()),
+//!     Some(secs) => println!("429: try again in {secs} s"),
+//! }
+//! ```
+//!
+//! # Test a limit without waiting
+//!
+//! ```
+//! use ratewindow::{Limiter, ManualClock, Quota};
+//! use std::time::Duration;
+//!
+//! let clock = ManualClock::at_unix_millis(1_750_000_020_000);
+//! let quota = Quota::new(1, Duration::from_secs(10))?.rolling();
+//! let limiter = Limiter::builder(quota).clock(clock.clone()).build()?;
+//!
+//! assert!(limiter.check("ada").is_allowed());
+//! clock.advance(Duration::from_millis(9_999));
+//! assert_eq!(limiter.check("ada").retry_after_secs(), Some(1));
+//! clock.advance(Duration::from_millis(1));
+//! assert!(limiter.check("ada").is_allowed());
+//! # Ok::<(), ratewindow::ConfigError>(())
+//! ```
+//!
+//! # Where to find the rest
+//!
+//! | To | See |
+//! |---|---|
+//! | charge a cost, or give a key its own limit | [`Terms`] |
+//! | apply several limits to one request | [`Limiter::check_all`] |
+//! | take a charge back | [`Limiter::check_refundable`] |
+//! | write the response headers | [`headers`] |
+//! | limit an API by account or by address | [`policy`], with `ratewindow-tower` or `ratewindow-actix` |
+//! | share a budget between machines | [`store`], with `ratewindow-redis` |
+//! | keep a client within a server's limit | [`pacer`], with `ratewindow-reqwest` |
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `std` (default) | The system clock and a random seed. Without it the crate needs only `alloc`, and you give the [`Builder`] a clock and a seed. |
+//! | `read-headers` | Reading a response's headers for the pacer. |
+//! | `tracing`, `metrics` | The policies' events, in those crates. |
+//!
+//! On a target without 64-bit atomics, such as a Cortex-M, they are emulated with locks. A check is
+//! then not lock-free, and must not interrupt another.
 
 #![no_std]
 
@@ -36,3 +94,7 @@ pub use limiter::{Builder, Claim, Limiter, Receipt, Stats};
 pub use quota::Quota;
 pub use tally::Tally;
 pub use terms::Terms;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
