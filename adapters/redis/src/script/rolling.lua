@@ -28,8 +28,9 @@ for k = 1, #KEYS do
     at = at + 15
     if operation == CHECK and cost > 0 and count + cost <= limit then
       -- A large limit keeps its log short: up to 1/60 of it, within 1/60 of the window, is one entry.
-      local joins = newest == time or limit > 128 and (newest_units + cost) * 60 <= limit
-        and newest - newest % tick == time - time % tick
+      -- The oldest entry never moves, because its expiry has been reported as the reset.
+      local joins = newest == time or limit > 128 and first <= last
+        and (newest_units + cost) * 60 <= limit and newest - newest % tick == time - time % tick
       if count > 0 and not joins then
         last, newest_units = last + 10, 0
       end

@@ -5,7 +5,7 @@ use std::time::Duration;
 use ratewindow::{Clock, Quota};
 
 use crate::server::Server;
-use crate::support::{builder, clock, connect, cost};
+use crate::support::{ONE, T0, builder, clock, connect, cost};
 
 const WINDOW: u64 = 6_000;
 
@@ -49,4 +49,23 @@ async fn a_large_limit_is_never_generous_and_holds_back_at_most_a_sixtieth() {
     for key in server.keys() {
         assert!(server.ask::<usize>(&format!("STRLEN {key}")) <= 4 + 10 * 185);
     }
+}
+
+#[tokio::test]
+async fn remaining_rises_at_the_reset_that_a_pass_reported() {
+    let (server, clock) = (Server::start(), clock());
+    let quota = Quota::per_hour(6_000).rolling();
+    let (limiter, heard) = connect(builder(&server.url(), quota).clock(clock.clone())).await;
+    // The second and third are close enough to the first to share an entry of the log.
+    let mut resets = Vec::new();
+    for _ in 0..3 {
+        resets.push(limiter.check("acme").await.reset_unix_secs());
+        clock.advance(Duration::from_secs(10));
+    }
+    assert_eq!(resets, [T0 / 1_000 + 3_600; 3]);
+    for (at, remaining) in [(3_599_999, 5_997), (3_600_000, 5_998)] {
+        clock.set_unix_millis(T0 + at);
+        assert_eq!(limiter.peek("acme", ONE).await.remaining(), remaining);
+    }
+    heard.assert_nothing();
 }
