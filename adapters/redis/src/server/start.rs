@@ -37,10 +37,17 @@ pub(crate) async fn start(seeds: Vec<Endpoint>, shared: Shared) -> Result<Arc<Ro
             let mut connection = lane::open(primary, shared, patience).await?;
             if is_probed {
                 // A write shows up a replica, a full server, and a user who may not touch the keys.
+                // A reset alone deletes a rolling key, which takes a right of its own.
                 let calls = [Operation::Reset, Operation::Check { cost: 1 }];
-                let write =
-                    shared.script.command(&calls.map(|call| Call::new(Counter::PROBE, call).0));
-                primary.within(patience, connection.ask::<()>(&write)).await?;
+                let calls = calls.map(|call| Call::new(Counter::PROBE, call).0);
+                for run in [&calls[..1], &calls] {
+                    let write = shared.script.command(run);
+                    primary.within(patience, connection.ask::<()>(&write)).await?;
+                }
+            }
+            if clustered {
+                // Otherwise the lack of this right would show only when a slot moves.
+                primary.within(patience, connection.ask::<()>(&redis::cmd("ASKING"))).await?;
             }
             Ok::<_, Error>((primary.clone(), connection))
         });

@@ -100,3 +100,12 @@ async fn start_up_needs_one_named_node_and_every_primary() {
     let error = builder.connect().await.unwrap_err().to_string();
     assert!(error.contains(&cluster.nodes[2].port.to_string()), "{error}");
 }
+
+#[tokio::test]
+async fn start_up_needs_the_right_to_follow_a_moving_slot() {
+    let cluster = Cluster::start();
+    let urls: Vec<_> = cluster.nodes.iter().map(add_user).collect();
+    cluster.nodes[1].run("ACL SETUSER limiter -asking");
+    let error = builder(&urls[0], MINUTE).connect().await.unwrap_err().to_string();
+    assert!(error.contains("asking"), "{error}");
+}

@@ -51,7 +51,8 @@ async fn the_documented_access_rules_suffice_and_less_is_an_error() {
         assert_eq!(outcome(limiter.check("acme").await), Ok(59));
         heard.assert_nothing();
         assert_refused(RedisLimiter::builder(&url, "other", quota), "permissions").await;
-        for command in ["eval", "evalsha", "time", "get", "set"] {
+        let if_rolling = quota.is_rolling().then_some("del");
+        for command in ["eval", "evalsha", "time", "get", "set"].into_iter().chain(if_rolling) {
             server.run(&format!("ACL SETUSER limiter -{command}"));
             assert!(matches!(refusal(builder(&url, quota)).await, Error::Server { .. }));
             server.run(&format!("ACL SETUSER limiter +{command}"));
