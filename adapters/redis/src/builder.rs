@@ -55,7 +55,7 @@ impl Builder {
 
     /// How long a call waits for the server before it falls back: 50 ms by default.
     ///
-    /// A call that had to queue for a slow server, or was redirected, can wait half as long again.
+    /// Behind a backlog that the server is still working off, a call can wait three times as long.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }

@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 
 use crate::call::{Call, Charge, Operation, Reply};
 use crate::counter::Counter;
-use crate::local::Local;
+use crate::local::{Local, Receipts};
 use crate::server::Router;
 use crate::{Builder, Error};
 
@@ -33,7 +33,7 @@ pub struct Receipt {
 
 enum Spent {
     OnServer(Counter, Charge),
-    Locally(ratewindow::Receipt),
+    Locally(Receipts),
 }
 
 impl RedisLimiter {
@@ -107,7 +107,7 @@ impl RedisLimiter {
                 let reply = self.ask(counter, Operation::Refund(charge)).await;
                 reply.is_some_and(|reply| reply.count_after < reply.count_before)
             }
-            Some(Spent::Locally(receipt)) => self.local().refund(receipt),
+            Some(Spent::Locally(receipts)) => self.local().refund(receipts),
             None => false,
         }
     }
@@ -158,8 +158,8 @@ impl RedisLimiter {
         reply: Option<Reply>,
     ) -> (Decision, Option<Spent>) {
         let Some(reply) = reply else {
-            let (decision, receipt) = self.local().check(counter, cost);
-            return (decision, receipt.map(Spent::Locally));
+            let (decision, receipts) = self.local().check(counter, cost);
+            return (decision, receipts.map(Spent::Locally));
         };
         let spent = reply.charge().map(|charge| Spent::OnServer(counter, charge));
         (reply.tally().check(self.quota(), counter.terms(cost)), spent)

@@ -1,10 +1,13 @@
 //! What this process knows of the server's counts, and how it decides without the server.
 
+mod backup;
 mod clock;
 mod exhausted;
 
-use ratewindow::{Clock, Decision, Limiter, Quota, Receipt, Tally};
+use ratewindow::{Clock, Decision, Quota, Tally};
 
+use self::backup::Backup;
+pub(crate) use self::backup::Receipts;
 pub(crate) use self::clock::{ServerClock, Trip};
 use self::exhausted::Exhausted;
 use crate::call::{Operation, Reply};
@@ -16,7 +19,8 @@ use crate::{Error, Event};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fallback {
-    /// An embedded limiter goes on from the last Remaining that this process saw for each key.
+    /// An embedded limiter goes on from the last Remaining that this process saw for each key,
+    /// less what it admitted in earlier outages of the same window.
     #[default]
     LimitLocally,
     /// Every request passes, unless its cost can never fit.
@@ -26,7 +30,7 @@ pub enum Fallback {
 }
 
 enum StandIn {
-    Limiter(Box<Limiter>),
+    Backup(Box<Backup>),
     AdmitAll,
     RefuseAll,
 }
@@ -49,8 +53,8 @@ impl Local {
     ) -> Result<Self, Error> {
         let stand_in = match fallback {
             Fallback::LimitLocally => {
-                let limiter = embedded.clock(clock.clone()).build().map_err(Error::Fallback)?;
-                StandIn::Limiter(Box::new(limiter))
+                let backup = Backup::new(embedded.clock(clock.clone())).map_err(Error::Fallback)?;
+                StandIn::Backup(Box::new(backup))
             }
             Fallback::AdmitAll => StandIn::AdmitAll,
             Fallback::RefuseAll => StandIn::RefuseAll,
@@ -74,51 +78,49 @@ impl Local {
 
     /// Takes note of the latest reply about a counter.
     pub(crate) fn learn(&self, counter: Counter, operation: Operation, reply: Reply, trip: Trip) {
-        if reply.count_before.min(reply.count_after) < counter.limit {
+        if operation == Operation::Reset {
+            self.reset(counter);
+        } else if reply.count_before.min(reply.count_after) < counter.limit {
             self.exhausted.forget(counter);
         } else if matches!(operation, Operation::Check { cost } if self.shares_refusals(counter, cost))
         {
             self.exhausted.remember(counter, reply, trip);
         }
-        if let StandIn::Limiter(limiter) = &self.stand_in
+        if let StandIn::Backup(backup) = &self.stand_in
             && (self.quota.is_rolling() || self.clock.unix_millis() < reply.reset)
         {
-            set_count(limiter, counter, reply.count_after);
+            backup.follow(counter, reply);
         }
     }
 
     /// Decides a check without the server.
-    pub(crate) fn check(&self, counter: Counter, cost: u32) -> (Decision, Option<Receipt>) {
-        let terms = counter.terms(cost);
-        let (decision, receipt) = match &self.stand_in {
-            StandIn::Limiter(limiter) => {
-                let (decision, receipt) = limiter.check_refundable(&counter.digest, terms);
-                (decision, Some(receipt))
-            }
-            _ => (self.blanket_tally(counter).check(self.quota, terms), None),
+    pub(crate) fn check(&self, counter: Counter, cost: u32) -> (Decision, Option<Receipts>) {
+        let (decision, receipts) = match &self.stand_in {
+            StandIn::Backup(backup) => backup.check(counter, cost),
+            _ => (self.blanket_tally(counter).check(self.quota, counter.terms(cost)), None),
         };
         self.observer.tell(Event::FellBack(decision));
-        (decision, receipt)
+        (decision, receipts)
     }
 
     /// Decides a peek without the server.
     pub(crate) fn peek(&self, counter: Counter, cost: u32) -> Decision {
         let decision = match &self.stand_in {
-            StandIn::Limiter(limiter) => limiter.peek(&counter.digest, counter.terms(cost)),
+            StandIn::Backup(backup) => backup.peek(counter, cost),
             _ => self.blanket_tally(counter).peek(self.quota, counter.terms(cost)),
         };
         self.observer.tell(Event::FellBack(decision));
         decision
     }
 
-    pub(crate) fn refund(&self, receipt: Receipt) -> bool {
-        matches!(&self.stand_in, StandIn::Limiter(limiter) if limiter.refund(receipt))
+    pub(crate) fn refund(&self, receipts: Receipts) -> bool {
+        matches!(&self.stand_in, StandIn::Backup(backup) if backup.refund(receipts))
     }
 
     pub(crate) fn reset(&self, counter: Counter) {
         self.exhausted.forget(counter);
-        if let StandIn::Limiter(limiter) = &self.stand_in {
-            limiter.reset(&counter.digest, counter.terms(0));
+        if let StandIn::Backup(backup) = &self.stand_in {
+            backup.reset(counter);
         }
     }
 
@@ -130,17 +132,5 @@ impl Local {
             _ if self.quota.is_rolling() => Tally::new(0, now, now + window),
             _ => Tally::new(0, now, now - now % window + window),
         }
-    }
-}
-
-/// Makes the embedded limiter's count that of the server, so that it is ready to take over.
-fn set_count(limiter: &Limiter, counter: Counter, count: u32) {
-    let (key, free) = (&counter.digest, counter.terms(0));
-    let mut held = counter.limit - limiter.peek(key, free).available();
-    if held > count && limiter.reset(key, free) {
-        held = 0;
-    }
-    if held < count {
-        let _ = limiter.check_with(key, counter.terms(count - held));
     }
 }

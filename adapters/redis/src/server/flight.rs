@@ -6,7 +6,7 @@ use redis::{Pipeline, RedisError, ServerErrorKind, Value};
 use tokio::time::Instant;
 
 use super::{Endpoint, Router, Shared};
-use crate::call::Call;
+use crate::call::{Call, Operation};
 use crate::local::Trip;
 use crate::{Error, script};
 
@@ -88,7 +88,7 @@ fn answer(
     while let Some((call, reply)) = answers.next() {
         // Only a counter's last reply matters, except that a count given back shows at once.
         let is_last = answers.peek().is_none_or(|(next, _)| next.counter != call.counter);
-        if is_last || reply.count_after < reply.count_before {
+        if is_last || matches!(call.operation, Operation::Refund(_) | Operation::Reset) {
             shared.local.learn(call.counter, call.operation, reply, trip);
         }
         let _caller_may_be_gone = call.caller.send(reply);

@@ -74,8 +74,7 @@ impl Task {
         loop {
             let connected = match connection.take() {
                 Some(connection) => Ok(connection),
-                // Calls are waiting for this one.
-                None => self.endpoint.within(self.shared.timeout, self.endpoint.connect()).await,
+                None => self.connect().await,
             };
             let stop = match connected {
                 Ok(connection) => self.serve(connection).await,
@@ -92,6 +91,26 @@ impl Task {
         }
         if self.router.strong_count() > 0 {
             self.end_outage();
+        }
+    }
+
+    /// Connects with the lane open, so the time-out applies only once a call is waiting.
+    async fn connect(&self) -> Result<Connection, Error> {
+        let half_timeout = self.shared.timeout / 2;
+        let overdue = async {
+            loop {
+                sleep(half_timeout).await;
+                if !self.calls.is_empty() {
+                    break sleep(half_timeout).await;
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            connected = self.endpoint.within(self.shared.patience(), self.endpoint.connect()) => {
+                connected
+            }
+            () = overdue => Err(self.endpoint.too_slow(self.shared.timeout)),
         }
     }
 

@@ -139,6 +139,74 @@ async fn an_idle_connection_that_the_server_closes_is_no_outage() {
     heard.assert_nothing();
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_slow_reconnection_is_an_outage_only_if_a_call_waits_for_it() {
+    let server = Server::start();
+    let (limiter, heard) = connect(builder(&server.url(), MINUTE).timeout(BRIEF)).await;
+    let hang_up_and_pause = |millis: u32| {
+        std::thread::sleep(Duration::from_millis(200));
+        let mut both = redis::pipe();
+        both.atomic().cmd("CLIENT").arg(&["KILL", "TYPE", "normal"]);
+        both.cmd("CLIENT").arg("PAUSE").arg(millis).exec(&mut server.connection()).unwrap();
+    };
+    hang_up_and_pause(1_000);
+    server.run("PING");
+    assert!(limiter.check("acme").await.is_allowed());
+    heard.assert_nothing();
+
+    hang_up_and_pause(30_000);
+    tokio::time::sleep(Duration::from_millis(200)).await;
+    assert!(limiter.check("acme").await.is_allowed());
+    assert!(heard.outages()[0].ends_with("no answer within 750ms"), "{:?}", heard.outages());
+}
+
+#[tokio::test]
+async fn a_server_that_comes_and_goes_gives_no_fresh_budget() {
+    for quota in [MINUTE, MINUTE.rolling()] {
+        let (server, clock) = (Server::start(), clock());
+        let (limiter, heard) = connect(builder(&server.url(), quota).clock(clock.clone())).await;
+        // A full server still answers peeks, with a count that lacks what was admitted here.
+        let fail = || server.run("CONFIG SET maxmemory 1");
+        let recover = async || {
+            server.run("CONFIG SET maxmemory 0");
+            heard.until_served(&limiter, "acme").await;
+        };
+        assert_eq!(passes(&limiter, "acme", 10).await, 10);
+        for (tries, passed) in [(20, 20), (70, 30), (70, 0)] {
+            fail();
+            assert_eq!(passes(&limiter, "acme", tries).await, passed);
+            recover().await;
+        }
+
+        assert!(limiter.reset("acme", ONE).await);
+        fail();
+        assert_eq!(passes(&limiter, "acme", 70).await, 60);
+        clock.advance(Duration::from_secs(60));
+        recover().await;
+        fail();
+        assert_eq!(passes(&limiter, "acme", 70).await, 60);
+    }
+}
+
+#[tokio::test]
+async fn an_outage_frees_no_rolling_unit_before_the_last_reset_seen() {
+    let (mut server, clock) = (Server::start(), clock());
+    let builder = builder(&server.url(), MINUTE.rolling()).clock(clock.clone());
+    let ((here, _), (elsewhere, _)) = (connect(builder.clone()).await, connect(builder).await);
+    // Both times the count is 60, but of other units.
+    for (spent_at, seen_at) in [(0, 30_000), (60_000, 60_000)] {
+        clock.set_unix_millis(T0 + spent_at);
+        assert!(elsewhere.check_with("acme", cost(60)).await.is_allowed());
+        clock.set_unix_millis(T0 + seen_at);
+        assert!(!here.check("acme").await.is_allowed());
+    }
+    server.kill();
+    clock.set_unix_millis(T0 + 119_999);
+    assert_eq!(passes(&here, "acme", 70).await, 0);
+    clock.set_unix_millis(T0 + 120_000);
+    assert_eq!(passes(&here, "acme", 70).await, 60);
+}
+
 #[tokio::test]
 async fn an_outage_goes_on_from_the_last_remaining() {
     for quota in [MINUTE, MINUTE.rolling()] {

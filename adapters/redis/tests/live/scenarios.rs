@@ -338,6 +338,21 @@ async fn on_a_single_server() {
 }
 
 #[tokio::test]
+async fn no_number_of_resets_revives_a_receipt() {
+    let server = Server::start();
+    let subject = Place::new(Some(server.url())).fresh(MINUTE).await;
+    let mut receipts = Vec::new();
+    for _ in 0..300 {
+        receipts.push(subject.charge("acme", ONE).await.1);
+        assert!(subject.reset("acme", ONE).await);
+    }
+    assert_eq!(outcome(subject.check(cost(60)).await), Ok(0));
+    for receipt in receipts {
+        assert!(!subject.refund(receipt).await);
+    }
+}
+
+#[tokio::test]
 async fn on_a_cluster() {
     let cluster = Cluster::start();
     every_scenario(&Place::new(Some(cluster.url()))).await;
