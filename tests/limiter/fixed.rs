@@ -94,7 +94,7 @@ fn each_revision_restarts_once() {
             |limit, revision| rig.check_with("a", ONE.with_limit(limit, revision)).remaining();
         assert_eq!(rig.check_with("a", Terms::default()).remaining(), 59);
         assert_eq!([left(60, 0), left(120, 1), left(60, 2), left(60, 2)], [58, 119, 59, 58]);
-        assert_eq!(left(61, 0), 60);
+        assert_eq!([left(61, 0), left(62, 0), left(60, 3)], [60, 61, 59]);
     }
 }
 

@@ -100,7 +100,7 @@ fn a_table_that_was_once_full_is_empty_when_its_tags_wrap() {
 }
 
 #[test]
-#[ignore = "takes minutes unless optimised: scripts/soak runs it"]
+#[ignore = "slow unless optimised: scripts/soak runs it"]
 fn no_count_comes_back_when_the_epoch_wraps() {
     for quota in both(quota(60, 100)) {
         let rig = Rig::sized(quota, 9_300);

@@ -10,3 +10,5 @@ mod headers {}
 mod policies {}
 #[doc = include_str!("../../../docs/tower.md")]
 mod tower {}
+#[doc = include_str!("../../../docs/windows.md")]
+mod windows {}
