@@ -91,3 +91,27 @@ impl<'a> Period<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scrubbing_empties_only_old_words_and_stops_at_a_rollover() {
+        let current = Word::new(Stamped::new(Epoch::FIRST.offset(10_000), 0).0);
+        let period = Period::load(&current);
+        let aged = |age: u32| Stamped::new(period.epoch().offset(-(age as i32)), 7).0;
+        let empty = Stamped::new(period.epoch().offset(-2), 0).0;
+        for (before, after) in
+            [(0, 0), (aged(0), aged(0)), (aged(OLD - 1), aged(OLD - 1)), (aged(OLD), empty)]
+        {
+            let word = Word::new(before);
+            period.scrub(&word).unwrap();
+            assert_eq!(word.load(), after);
+        }
+        let next = period.roll_to(1).unwrap();
+        let newer = Word::new(Stamped::new(next.epoch(), 7).0);
+        assert!(period.scrub(&newer).is_err() && period.read(&newer).is_err());
+        assert_eq!(next.read(&newer).unwrap().1, 7);
+    }
+}

@@ -12,6 +12,9 @@ pub(crate) enum Source {
         lag: Lag,
     },
     Precise(Arc<dyn Clock>),
+    /// A coarse clock and a precise one that a test sets by hand.
+    #[cfg(test)]
+    Pair(super::ManualClock, super::ManualClock, Lag),
 }
 
 #[cfg(all(feature = "std", any(target_os = "linux", target_os = "android")))]
@@ -61,6 +64,8 @@ impl Source {
             #[cfg(all(feature = "std", any(target_os = "linux", target_os = "android")))]
             Self::Kernel { lag } => (kernel::coarse(), *lag),
             Self::Precise(_) => (self.precise(), Lag::NONE),
+            #[cfg(test)]
+            Self::Pair(coarse, _, lag) => (coarse.unix_millis(), *lag),
         }
     }
 
@@ -70,6 +75,8 @@ impl Source {
             #[cfg(all(feature = "std", any(target_os = "linux", target_os = "android")))]
             Self::Kernel { .. } => kernel::precise(),
             Self::Precise(clock) => clock.unix_millis(),
+            #[cfg(test)]
+            Self::Pair(_, precise, _) => precise.unix_millis(),
         };
         now.min(LAST_UNIX_MILLIS)
     }

@@ -112,3 +112,9 @@ fn a_name_that_could_leave_its_quotes_is_refused() {
     }
     assert!(PolicyName::new("per user; ~burst, 1").is_ok());
 }
+
+#[test]
+fn only_small_numbers_have_static_text() {
+    let text = |number| super::Value::integer(number).as_static();
+    assert_eq!([0, 60, 9_999, 10_000].map(text), [Some("0"), Some("60"), Some("9999"), None]);
+}

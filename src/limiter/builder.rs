@@ -87,3 +87,43 @@ impl fmt::Debug for Builder {
         fields.field("quota", &self.quota).field("max_keys", &self.max_keys).finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use core::time::Duration;
+
+    use super::*;
+    use crate::clock::Lag;
+    use crate::{Decision, ManualClock, Terms};
+
+    fn headers(decision: Decision) -> (bool, u32, u64, u64) {
+        let reset = decision.reset_unix_secs();
+        (decision.is_allowed(), decision.available(), reset, decision.reset_after_secs())
+    }
+
+    #[test]
+    fn a_coarse_clock_gives_the_headers_that_a_precise_one_would() {
+        const LAG: u64 = 32;
+        let mut random = fastrand::Rng::with_seed(5);
+        let quotas =
+            [100, 1_000, 2_345].map(|ms| Quota::new(4, Duration::from_millis(ms)).unwrap());
+        for quota in quotas.into_iter().flat_map(|quota| [quota, quota.rolling()]) {
+            let [coarse, precise] = [0; 2].map(ManualClock::at_unix_millis);
+            let builder = Builder::new(quota).max_keys(10).seed([0; 32]).clock(precise.clone());
+            let pair = Source::Pair(coarse.clone(), precise.clone(), Lag::from_millis(LAG));
+            let lagging = Builder { clock: Some(pair), ..builder.clone() }.build().unwrap();
+            let (exact, mut now) = (builder.build().unwrap(), 1_750_000_020_000);
+            for _ in 0..20_000 {
+                now += random.u64(..20);
+                precise.set_unix_millis(now);
+                coarse.set_unix_millis(now - if random.bool() { LAG } else { random.u64(..LAG) });
+                let (key, terms) = (random.bool(), Terms::new().with_cost(random.u32(..8) / 7 + 1));
+                let call = if random.u8(..8) == 0 { Limiter::peek } else { Limiter::check_with };
+                assert_eq!(
+                    headers(call(&lagging, &key, terms)),
+                    headers(call(&exact, &key, terms))
+                );
+            }
+        }
+    }
+}

@@ -111,7 +111,7 @@ impl Generation {
     ) -> Result<Link, Stale> {
         let Some(index) = self.take(period)? else { return Ok(Link::NONE) };
         let link = Link::new(index, cell.shared, previous);
-        let history = before.record(previous).map(Record::history);
+        let history = before.record(previous).filter(|_| !cell.shared).map(Record::history);
         self.record_at(index).restart(history, period)?;
         if cell.write(Stamped::new(period.epoch(), link.0)) {
             return Ok(link);

@@ -104,8 +104,10 @@ fn a_rolling_key_keeps_its_history_into_and_out_of_overflow() {
     assert!(rig.at(61.0).stats().overflowed);
     assert!(late > 0 && rig.peek("late", ONE).is_overflowed());
     assert_eq!(rig.passes("late", 100), 0);
+    assert!(rig.check("late").is_overflowed());
     rig.flood(10_000..12_500);
-    assert!(rig.peek("early", ONE).is_overflowed());
+    let early = rig.peek("early", ONE);
+    assert!(early.is_overflowed() && !early.is_allowed());
     assert_eq!(rig.passes("early", 1), 0);
 }
 

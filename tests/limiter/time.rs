@@ -49,6 +49,15 @@ fn a_rolling_reset_does_not_move_backwards() {
 }
 
 #[test]
+fn a_rolling_refusal_that_has_expired_stays_so_after_a_step_back() {
+    let rig = Rig::new(ROLLING);
+    rig.at(10.0).passes("a", 60);
+    assert_eq!(rig.at(65.0).passes("a", 3), 0);
+    rig.at(70.0).passes("b", 1);
+    assert_eq!(rig.at(69.0).passes("a", 1), 1);
+}
+
+#[test]
 fn a_clock_put_right_costs_one_budget_and_locks_nobody_out() {
     for quota in both(FIXED) {
         for false_time in [YEAR, 130.0, 119.0] {
