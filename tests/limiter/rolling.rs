@@ -104,3 +104,36 @@ fn no_number_of_resets_brings_the_last_window_or_a_refusal_back() {
         assert_eq!(rig.check("a").remaining(), 59);
     }
 }
+
+#[test]
+fn a_full_log_keeps_every_time_at_every_exact_limit() {
+    for limit in 55..=128u32 {
+        for first_window in limit - 2..=limit {
+            let rig = Rig::sized(Quota::per_minute(limit).rolling(), 1);
+            let at = |window: u32, n: u32| rig.at(f64::from(window * 60) + f64::from(n) / 10.0);
+            assert!((0..first_window).all(|n| at(0, n).check("a").is_allowed()));
+            assert_eq!(at(1, 0).passes("a", 5) as u32, 1 + limit - first_window);
+            assert!((1..first_window).all(|n| at(1, n).passes("a", 2) == 1), "limit {limit}");
+        }
+    }
+}
+
+#[test]
+fn the_last_millisecond_of_a_long_window_expires_on_time() {
+    let rig = Rig::new(Quota::per_hour(1).rolling());
+    rig.clock.set_unix_millis(3_599_999);
+    assert_eq!(rig.passes("a", 1), 1);
+    rig.clock.set_unix_millis(7_199_998);
+    assert_eq!(rig.check("a").retry_after().map(|wait| wait.as_millis()), Some(1));
+    rig.clock.set_unix_millis(7_199_999);
+    assert_eq!(rig.passes("a", 2), 1);
+}
+
+#[test]
+fn every_key_carries_its_history_over_every_boundary() {
+    let rig = Rig::sized(Quota::per_minute(1).rolling(), 50);
+    for window in (0..100).map(|minutes| f64::from(minutes) * 60.0) {
+        assert_eq!(rig.at(window + 30.0).flood(0..50), 50);
+        assert_eq!(rig.at(window + 60.0).flood(0..50), 0);
+    }
+}
