@@ -46,7 +46,8 @@ fn checked_read(status: u16, headers: &[(Vec<u8>, Vec<u8>)]) -> Reply {
 
 fuzz_target!(|input: &[u8]| {
     let pacing = Pacing::new().with_max_wait(MAX_WAIT);
-    let mut pacer = Pacer::new(if input.len() % 2 == 0 { pacing } else { pacing.spread_evenly() });
+    let mut pacer =
+        Pacer::new(if input.len().is_multiple_of(2) { pacing } else { pacing.spread_evenly() });
     let (mut headers, mut tickets) = (Vec::new(), Vec::new());
     let (mut now, mut asked_to_wait_until) = (Duration::ZERO, Duration::ZERO);
 
