@@ -169,6 +169,7 @@ impl Rolling {
     /// The link to the key's record in this window, which it gets now if it has none.
     fn open(&self, period: Period<'_>, hash: u64) -> Result<Link, Stale> {
         let generation = self.generation(period.epoch());
+        // Starts fetching the slot that a first use looks at next.
         self.table(period.epoch().offset(-1)).home(hash);
         let cell = generation.table.claim(generation.table.home(hash), period)?;
         match Link(cell.value.payload()) {
