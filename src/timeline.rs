@@ -91,11 +91,6 @@ impl Moment<'_> {
         self.now + self.timeline.window < self.start() + latest
     }
 
-    #[inline(always)]
-    pub(crate) fn is_precise(self) -> bool {
-        self.lag == Lag::NONE
-    }
-
     /// Whether a precise reading would find the later `instant` as many whole seconds away.
     #[inline(always)]
     pub(crate) fn is_sure_of(self, instant: u64) -> bool {
@@ -105,7 +100,7 @@ impl Moment<'_> {
     /// The same window by the precise clock.
     #[inline(always)]
     pub(crate) fn made_precise(self) -> Result<Self, Stale> {
-        if self.is_precise() {
+        if self.lag == Lag::NONE {
             return Ok(self);
         }
         let moment = Self { now: self.timeline.clock.precise(), lag: Lag::NONE, ..self };

@@ -147,11 +147,15 @@ impl Table {
         let mut shared = false;
         for level in self.extent().levels_in(epoch).rev() {
             match self.search(level, hash, epoch) {
-                Sight::Found(word) => match Stamped(word.load()).payload_in(epoch) {
-                    Some(0) if shared && !Stamped(word.load()).is_live_in(epoch) => break,
-                    Some(payload) => return Found { payload, shared: false },
-                    None => {}
-                },
+                Sight::Found(word) => {
+                    let value = Stamped(word.load());
+                    match value.payload_in(epoch) {
+                        // A slot frozen while empty stays unused: its key shares a counter.
+                        Some(0) if shared && !value.is_live_in(epoch) => break,
+                        Some(payload) => return Found { payload, shared: false },
+                        None => {}
+                    }
+                }
                 Sight::Full => shared |= level == self.last_level,
                 Sight::Room => {}
             }
