@@ -6,7 +6,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::time::Duration;
 
-use ratewindow::{Limiter, ManualClock, Quota, Terms};
+use ratewindow::{Budget, Limiter, ManualClock, Quota, Terms};
 
 thread_local! {
     static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
@@ -47,13 +47,15 @@ fn no_operation_allocates_through_growth_overflow_and_rollover() {
         let at_first = ALLOCATIONS.get();
         let manual = Limiter::builder(quota).max_keys(9_300).clock(clock.clone()).build().unwrap();
         let system = Limiter::builder(quota).max_keys(100).build().unwrap();
+        let limits = format!("{quota}, 20000/h per site").parse().unwrap();
+        let plan = Budget::builder(limits).max_keys(100).build().unwrap();
         let mut decisions = Vec::with_capacity(2);
         let built = ALLOCATIONS.get();
         assert!(built > at_first, "the allocator is not counting");
         for key in 0..30_000 {
             let _ = (manual.check(&key), system.check("a key"), manual.peek(&key, one));
             manual.refund(manual.check_refundable(&key, one).1);
-            let _ = Limiter::check_all([manual.claim(&key, one), system.claim(&key, one)]);
+            let _ = plan.check(&key, one);
             manual.reset(&key, one);
             manual.settle(manual.check_refundable(&key, one).1, 2);
             decisions.clear();
@@ -83,7 +85,7 @@ fn nothing_is_kept_for_keys_that_nobody_waits_on() {
 
     let clock = ManualClock::at_unix_millis(0);
     let limiter = Limiter::builder(Quota::per_second(1)).clock(clock.clone()).build().unwrap();
-    let budget = &ratewindow::Budget::from(limiter);
+    let budget = &Budget::from(limiter);
     let context = &mut Context::from_waker(Waker::noop());
     // Of each key's three waits, one passes at once, one passes later and one is cancelled.
     let mut bytes_after_waiting_on = |keys: u32| {

@@ -6,10 +6,10 @@ use alloc::vec::Vec;
 
 use super::tables::Tables;
 use crate::decision::Summary;
-use crate::limiter::several;
+use crate::limiter::several::{self, Claim};
 use crate::plan::Scope;
 use crate::store::Key;
-use crate::{Claim, ConfigError, Decision, Limiter, Plan, Receipt, Terms};
+use crate::{ConfigError, Decision, Limiter, Plan, Receipt, Terms};
 
 pub(super) struct Embedded {
     all: Arc<Tables<Arc<Limiter>>>,

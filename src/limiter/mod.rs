@@ -12,7 +12,6 @@ use core::hash::Hash;
 
 pub use self::builder::Builder;
 pub use self::refund::Receipt;
-pub use self::several::Claim;
 pub use self::stats::Stats;
 use crate::engine::{Engine, Fingerprinter};
 use crate::{Clock, Decision, Quota, Terms};
@@ -73,7 +72,7 @@ impl Limiter {
     /// room in the table.
     #[inline]
     pub fn peek<K: Hash + ?Sized>(&self, key: &K, terms: Terms) -> Decision {
-        self.claim(key, terms).peek()
+        self.claim_hashed(self.hash(key), terms).peek()
     }
 
     /// Gives `key` its whole budget back, at the limit and revision of `terms`.

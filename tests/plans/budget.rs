@@ -43,6 +43,28 @@ fn a_pass_reports_the_least_left_and_a_refusal_the_longest_wait() {
 }
 
 #[test]
+fn a_refusal_by_one_limit_spends_nothing_of_the_others() {
+    const KINDS: [&str; 3] = ["", "rolling", "smooth"];
+    for (site, user) in KINDS.into_iter().flat_map(|site| KINDS.map(|user| (site, user))) {
+        let (budget, _) = start(&format!("10/min {site} per site, 1/min {user}"));
+        assert_eq!((0..20).filter(|_| now(budget.check("a", ONE)).is_allowed()).count(), 1);
+        assert_eq!(left(&budget, "b"), [9, 1]);
+    }
+}
+
+#[test]
+fn ties_go_to_the_later_reset_and_a_cost_that_never_fits_is_the_longest_wait() {
+    let (budget, clock) = start("2/s, 4/h");
+    let request = |cost| {
+        let decision = now(budget.check("a", ONE.with_cost(cost)));
+        (decision.limit(), decision.remaining(), decision.retry_after_secs())
+    };
+    assert_eq!([2, 1].map(request), [(2, 0, None), (2, 0, Some(1))]);
+    clock.advance(Duration::from_secs(1));
+    assert_eq!([2, 1, 3].map(request), [(4, 0, None), (4, 0, Some(3_179)), (2, 0, Some(1))]);
+}
+
+#[test]
 fn an_unchanged_limit_keeps_its_count_in_another_plan() {
     let (free, _) = start("10/s, 100/h rolling, 1000/month, 50/min smooth burst 20");
     assert!(now(free.check("a", ONE.with_cost(7))).is_allowed());
