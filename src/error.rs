@@ -1,7 +1,10 @@
 use core::fmt;
 use core::time::Duration;
 
-/// A setting that a [`Quota`](crate::Quota) or a [`Limiter`](crate::Limiter) cannot work with.
+use crate::headers::PolicyName;
+
+/// A setting that a [`Quota`](crate::Quota), a [`Limiter`](crate::Limiter) or a [`PolicyName`] cannot
+/// work with.
 ///
 /// The message names the setting and its range.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,6 +36,8 @@ pub enum ConfigError {
     MissingClock,
     /// Without `std` there is no source of randomness, and no seed was given.
     MissingSeed,
+    /// The name cannot stand between the quotes of a header as it is.
+    PolicyName(&'static str),
 }
 
 impl fmt::Display for ConfigError {
@@ -59,6 +64,12 @@ impl fmt::Display for ConfigError {
                  call `clock` on the builder",
             ),
             Self::MissingSeed => f.write_str("without the std feature, call `seed` on the builder"),
+            Self::PolicyName(name) => write!(
+                f,
+                "a policy name must be 1 to {} printable ASCII characters without quotes or \
+                 backslashes, not {name:?}",
+                PolicyName::MAX_LEN
+            ),
         }
     }
 }

@@ -94,8 +94,6 @@ mod terms;
 mod text;
 
 pub use budget::{Budget, Usage};
-#[cfg(feature = "wait")]
-pub use clock::Sleep;
 #[cfg(feature = "std")]
 pub use clock::SystemClock;
 pub use clock::{Clock, ManualClock};
@@ -106,7 +104,7 @@ pub use plan::Plan;
 pub use quota::Quota;
 pub use tally::Tally;
 pub use terms::Terms;
-pub use text::InvalidLimit;
+pub use text::InvalidSetting;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -8,9 +8,8 @@ pub use manual::ManualClock;
 #[cfg(feature = "std")]
 pub use system::SystemClock;
 
-/// A future that ends at some time, from [`Clock::sleep_until`].
 #[cfg(feature = "wait")]
-pub type Sleep<'a> = core::pin::Pin<alloc::boxed::Box<dyn Future<Output = ()> + Send + 'a>>;
+type Sleep<'a> = core::pin::Pin<alloc::boxed::Box<dyn Future<Output = ()> + Send + 'a>>;
 
 /// A source of wall time, for [`Builder::clock`](crate::Builder::clock).
 ///

@@ -1,4 +1,4 @@
-use core::fmt;
+use crate::ConfigError;
 
 /// The name that the later IETF drafts give a quota, such as `"default"` or `"burst"`.
 ///
@@ -10,21 +10,21 @@ impl PolicyName {
     /// `"default"`.
     pub const DEFAULT: Self = Self("default");
 
-    pub(super) const MAX_LEN: usize = 64;
+    pub(crate) const MAX_LEN: usize = 64;
 
     /// Checks that `name` can stand between the quotes of an RFC 9651 string as it is.
     ///
     /// # Errors
     ///
     /// Unless it is 1 to 64 printable ASCII characters, none of them `"` or `\`.
-    pub const fn new(name: &'static str) -> Result<Self, InvalidPolicyName> {
+    pub const fn new(name: &'static str) -> Result<Self, ConfigError> {
         let mut rest = name.as_bytes();
         if rest.is_empty() || rest.len() > Self::MAX_LEN {
-            return Err(InvalidPolicyName(name));
+            return Err(ConfigError::PolicyName(name));
         }
         while let [byte, tail @ ..] = rest {
             if matches!(byte, ..b' ' | b'"' | b'\\' | 0x7f..) {
-                return Err(InvalidPolicyName(name));
+                return Err(ConfigError::PolicyName(name));
             }
             rest = tail;
         }
@@ -35,21 +35,3 @@ impl PolicyName {
         self.0
     }
 }
-
-/// A name that [`PolicyName::new`] refused.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct InvalidPolicyName(&'static str);
-
-impl fmt::Display for InvalidPolicyName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "a policy name must be 1 to {} printable ASCII characters without quotes or \
-             backslashes, not {:?}",
-            PolicyName::MAX_LEN,
-            self.0
-        )
-    }
-}
-
-impl core::error::Error for InvalidPolicyName {}

@@ -8,7 +8,7 @@ use core::fmt;
 
 pub(crate) use name::Name;
 
-use crate::{InvalidLimit, Quota, Terms};
+use crate::{InvalidSetting, Quota, Terms};
 
 pub(crate) const MAX_LIMITS: usize = 16;
 
@@ -21,7 +21,7 @@ pub(crate) const MAX_LIMITS: usize = 16;
 ///
 /// let plan: Plan = "10/s, 1000/h rolling, 50000/month".parse()?;
 /// assert!(plan.limits().map(|(name, _)| name).eq(["second", "hour", "month"]));
-/// # Ok::<(), ratewindow::InvalidLimit>(())
+/// # Ok::<(), ratewindow::InvalidSetting>(())
 /// ```
 ///
 /// In text, each limit is a [`Quota`] to which these words can be added:
@@ -66,13 +66,13 @@ impl Plan {
     /// let users = Plan::named("user", Quota::per_hour(5))?;
     /// let logins = users.and(Plan::named("client", Quota::per_hour(50))?.per_address())?;
     /// assert_eq!(logins.to_string(), "user: 5/h, client: 50/h per address");
-    /// # Ok::<(), ratewindow::InvalidLimit>(())
+    /// # Ok::<(), ratewindow::InvalidSetting>(())
     /// ```
     ///
     /// # Errors
     ///
     /// Unless the name is 1 to 64 ASCII letters, digits, `-`, `_` or `.`. It is kept in lower case.
-    pub fn named(name: &str, quota: Quota) -> Result<Self, InvalidLimit> {
+    pub fn named(name: &str, quota: Quota) -> Result<Self, InvalidSetting> {
         Ok(Self::one(Name::new(name)?, quota))
     }
 
@@ -81,9 +81,9 @@ impl Plan {
         Self { limits: vec![limit] }
     }
 
-    pub(crate) fn of(limits: Vec<Limit>) -> Result<Self, InvalidLimit> {
+    pub(crate) fn of(limits: Vec<Limit>) -> Result<Self, InvalidSetting> {
         if limits.is_empty() {
-            return Err(InvalidLimit::new("", "a plan needs at least one limit, such as 60/min"));
+            return Err(InvalidSetting::new("", "a plan needs at least one limit, such as 60/min"));
         }
         for (at, limit) in limits.iter().enumerate() {
             let problem = if at == MAX_LIMITS {
@@ -93,7 +93,7 @@ impl Plan {
             } else {
                 continue;
             };
-            return Err(InvalidLimit::new(limit.name.as_str(), problem));
+            return Err(InvalidSetting::new(limit.name.as_str(), problem));
         }
         Ok(Self { limits })
     }
@@ -103,7 +103,7 @@ impl Plan {
     /// # Errors
     ///
     /// If two limits have one name, or there are more than 16.
-    pub fn and(mut self, other: Self) -> Result<Self, InvalidLimit> {
+    pub fn and(mut self, other: Self) -> Result<Self, InvalidSetting> {
         self.limits.extend(other.limits);
         Self::of(self.limits)
     }

@@ -1,28 +1,28 @@
-use alloc::string::{String, ToString};
+use alloc::format;
+use alloc::string::String;
 use core::fmt;
 
 const MAX_QUOTED_CHARS: usize = 80;
 
-/// Text that is no quota or plan, or limits that cannot make one. It quotes the part that is wrong.
+/// A setting that cannot be used: a quota's text, a plan, a tier, or a way to find a client.
+///
+/// The message quotes the part that is wrong.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct InvalidLimit {
-    part: String,
-    problem: String,
-}
+pub struct InvalidSetting(pub(crate) String);
 
-impl InvalidLimit {
+impl InvalidSetting {
     pub(crate) fn new(part: &str, problem: impl fmt::Display) -> Self {
         let mut chars = part.chars();
         let mut part: String = chars.by_ref().take(MAX_QUOTED_CHARS).collect();
         part.extend(chars.next().map(|_| '…'));
-        Self { part, problem: problem.to_string() }
+        Self(format!("{part:?}: {problem}"))
     }
 }
 
-impl fmt::Display for InvalidLimit {
+impl fmt::Display for InvalidSetting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {}", self.part, self.problem)
+        f.write_str(&self.0)
     }
 }
 
-impl core::error::Error for InvalidLimit {}
+impl core::error::Error for InvalidSetting {}

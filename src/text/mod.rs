@@ -7,4 +7,4 @@ mod reader;
 #[cfg(feature = "serde")]
 mod serde;
 
-pub use error::InvalidLimit;
+pub use error::InvalidSetting;

@@ -1,25 +1,25 @@
 //! Finding out who sent a request.
 
 mod client;
-mod error;
 mod hops;
 mod range;
 #[cfg(test)]
 mod tests;
 
 use alloc::boxed::Box;
+use alloc::format;
 use alloc::sync::Arc;
 use core::fmt;
 use core::net::IpAddr;
 
 pub use client::Client;
 use client::Fault;
-pub use error::InvalidAddressSetting;
 use hops::Syntax;
 pub use range::IpRange;
 pub(super) use range::RangeSet;
 
 use super::Head;
+use crate::InvalidSetting;
 
 type Find = Arc<dyn Fn(&dyn Head) -> Option<IpAddr> + Send + Sync>;
 
@@ -30,7 +30,7 @@ type Find = Arc<dyn Fn(&dyn Head) -> Option<IpAddr> + Send + Sync>;
 ///
 /// let proxies = ClientAddress::behind_proxies("X-Forwarded-For", ["10.0.0.0/8".parse()?])?;
 /// let policy = AddressPolicy::default().client_address(proxies.ipv6_prefix(64)?);
-/// # Ok::<(), ratewindow::policy::InvalidAddressSetting>(())
+/// # Ok::<(), ratewindow::InvalidSetting>(())
 /// ```
 #[derive(Clone)]
 #[must_use]
@@ -72,11 +72,12 @@ impl ClientAddress {
     pub fn behind_proxies(
         header: &str,
         trusted: impl IntoIterator<Item = IpRange>,
-    ) -> Result<Self, InvalidAddressSetting> {
+    ) -> Result<Self, InvalidSetting> {
         let name = header.trim().to_ascii_lowercase();
         let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
         if name.is_empty() || !name.chars().all(is_token) {
-            return Err(InvalidAddressSetting::Header(header.into()));
+            let rule = "expected one header name such as X-Forwarded-For";
+            return Err(InvalidSetting(format!("{rule}, not {header:?}")));
         }
         let syntax = Syntax::of(&name);
         let mut proxies = Proxies { header: name.into(), syntax, trusted: RangeSet::default() };
@@ -100,10 +101,10 @@ impl ClientAddress {
     /// # Errors
     ///
     /// Unless `bits` is from 1 to 128.
-    pub fn ipv6_prefix(self, bits: u8) -> Result<Self, InvalidAddressSetting> {
+    pub fn ipv6_prefix(self, bits: u8) -> Result<Self, InvalidSetting> {
         match bits {
             1..=128 => Ok(Self { ipv6_prefix: bits, ..self }),
-            _ => Err(InvalidAddressSetting::Ipv6Prefix(bits)),
+            _ => Err(InvalidSetting(format!("ipv6_prefix must be from 1 to 128, not {bits}"))),
         }
     }
 

@@ -1,10 +1,11 @@
+use alloc::format;
 use alloc::vec::Vec;
 use core::net::IpAddr;
 use core::str::FromStr;
 
 use ipnet::IpNet;
 
-use super::InvalidAddressSetting;
+use crate::InvalidSetting;
 
 const MAPPED_PREFIX: u8 = 96;
 
@@ -15,10 +16,11 @@ const MAPPED_PREFIX: u8 = 96;
 pub struct IpRange(IpNet);
 
 impl FromStr for IpRange {
-    type Err = InvalidAddressSetting;
+    type Err = InvalidSetting;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        parse(text.trim()).map(Self).ok_or_else(|| InvalidAddressSetting::Range(text.into()))
+        let rule = "expected an address or a range such as 10.0.0.0/8 or 2001:db8::/32";
+        parse(text.trim()).map(Self).ok_or_else(|| InvalidSetting(format!("{rule}, not {text:?}")))
     }
 }
 
