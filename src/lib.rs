@@ -42,6 +42,7 @@
 //! |---|---|
 //! | charge a cost, or give a key its own limit | [`Terms`] |
 //! | apply several limits to one request | [`Plan`] and [`Budget`] |
+//! | give accounts plans from a file, and reload it | [`Tiers`] |
 //! | take a charge back | [`Limiter::check_refundable`] |
 //! | wait for room, in order | `Budget::wait`, with the `wait` feature |
 //! | write the response headers | [`headers`] |
@@ -56,7 +57,7 @@
 //! | `std` (default) | The system clock and a random seed. Without it the crate needs only `alloc`, and you give the [`Builder`] a clock and a seed. |
 //! | `read-headers` | Reading a response's headers for the pacer. |
 //! | `wait` | `Budget::wait`, on any async runtime. Its timer runs on a thread of its own. |
-//! | `serde` | A [`Quota`] or a [`Plan`] in a config file, as its text. |
+//! | `serde` | A [`Quota`] or a [`Plan`] in a config file, as its text, and a [`Usage`] in a status response. |
 //! | `tracing`, `metrics` | The policies' events, in those crates. |
 //!
 //! # Targets
@@ -93,6 +94,8 @@ mod tally;
 mod terms;
 mod text;
 
+#[cfg(feature = "std")]
+pub use budget::Tiers;
 pub use budget::{Budget, Usage};
 #[cfg(feature = "std")]
 pub use clock::SystemClock;

@@ -55,7 +55,7 @@ fn no_operation_allocates_through_growth_overflow_and_rollover() {
         for key in 0..30_000 {
             let _ = (manual.check(&key), system.check("a key"), manual.peek(&key, one));
             manual.refund(manual.check_refundable(&key, one).1);
-            let _ = plan.check(&key, one);
+            drop(plan.check(&key, one));
             manual.reset(&key, one);
             manual.settle(manual.check_refundable(&key, one).1, 2);
             decisions.clear();

@@ -1,8 +1,12 @@
 //! A plan together with its counts.
 
 mod embedded;
+#[cfg(feature = "serde")]
+mod serde;
 mod shared;
 mod tables;
+#[cfg(feature = "std")]
+mod tiers;
 mod usage;
 #[cfg(feature = "wait")]
 mod wait;
@@ -13,6 +17,8 @@ use core::fmt;
 
 use self::embedded::Embedded;
 use self::shared::Shared;
+#[cfg(feature = "std")]
+pub use self::tiers::Tiers;
 pub use self::usage::Usage;
 use crate::decision::Summary;
 use crate::plan::{Limit, Name, Scope};

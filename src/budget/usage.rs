@@ -17,6 +17,9 @@ use crate::{Decision, Receipt};
 /// It comes from [`Budget::reserve`] or [`Budget::peek`], or from a policy that was told to
 /// [`share_usage`](crate::policy::KeyPolicy::share_usage). Clones share the one right to settle.
 /// Dropping them all leaves the estimate spent.
+///
+/// With the `serde` feature it is written as a map from each limit's name to that decision's
+/// `limit`, `available` and `reset_unix_secs`.
 #[derive(Clone)]
 #[must_use = "a refused request goes through unless you look at the decision"]
 pub struct Usage(Arc<Inner>);

@@ -1,11 +1,8 @@
 //! Cost, peek, refund, reset, batches and stats.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use ratewindow::Quota;
 
-use ratewindow::{Clock, Limiter, Quota};
-
-use crate::{FIXED, ONE, ROLLING, Rig, T0, both, every_kind, headers};
+use crate::{FIXED, ONE, ROLLING, Rig, every_kind, headers};
 
 #[test]
 fn a_cost_is_spent_whole_or_not_at_all() {

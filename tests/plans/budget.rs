@@ -8,20 +8,20 @@ use ratewindow::store::{Answer, Key};
 use ratewindow::{Budget, ConfigError, Limiter, ManualClock, Quota, Terms};
 use ratewindow_model::strategies::for_plans;
 
-const ONE: Terms = Terms::new();
+pub const ONE: Terms = Terms::new();
 
-fn start(plan: &str) -> (Budget, ManualClock) {
+pub fn start(plan: &str) -> (Budget, ManualClock) {
     let clock = ManualClock::at_unix_millis(1_750_000_020_000);
     let builder = Budget::builder(plan.parse().unwrap()).max_keys(1_000).seed([3; 32]);
     (builder.clock(clock.clone()).build().unwrap(), clock)
 }
 
-fn now<T>(answer: Answer<T>) -> T {
+pub fn now<T>(answer: Answer<T>) -> T {
     let Answer::Ready(result) = answer else { panic!("an embedded budget never waits") };
     result
 }
 
-fn left(budget: &Budget, key: impl Key) -> Vec<u32> {
+pub fn left(budget: &Budget, key: impl Key) -> Vec<u32> {
     now(budget.peek(&key, ONE)).limits().map(|(_, decision)| decision.available()).collect()
 }
 
@@ -113,6 +113,20 @@ fn a_usage_is_settled_once_and_a_dropped_one_keeps_its_estimate() {
     assert!(now(higher.settle(200)));
     assert_eq!(left(&budget, "a"), [6, 0, 794]);
     assert!(!now(now(budget.peek("b", ONE)).settle(5)));
+}
+
+#[test]
+#[cfg(feature = "serde")]
+fn a_usage_is_written_as_each_limit_s_status() {
+    let (budget, _) = start("5/s, logins: 4/min");
+    assert!(now(budget.check("a", ONE)).is_allowed());
+    assert_eq!(
+        serde_json::to_value(now(budget.peek("a", ONE.with_cost(4)))).unwrap(),
+        serde_json::json!({
+            "second": { "limit": 5, "available": 4, "reset_unix_secs": 1_750_000_021 },
+            "logins": { "limit": 4, "available": 3, "reset_unix_secs": 1_750_000_080 },
+        })
+    );
 }
 
 #[test]

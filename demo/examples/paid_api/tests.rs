@@ -2,7 +2,7 @@
 mod caller;
 
 use axum::Router;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tempfile::NamedTempFile;
 
 use self::caller::{call, on_both_stores, summary, text};
@@ -24,9 +24,11 @@ async fn send(app: &Router, account: &str, line: &str) -> String {
     summary(&call(app, 1, &format!("{account}-key"), line, "").await)
 }
 
+/// Each limit's size, and what is left of it.
 async fn status(app: &Router, account: &str) -> Value {
     let response = call(app, 1, &format!("{account}-key"), "GET /status", "").await;
-    serde_json::from_str(&text(response).await).unwrap()
+    let limits: Map<_, _> = serde_json::from_str(&text(response).await).unwrap();
+    limits.iter().map(|(name, it)| (name, json!([it["limit"], it["available"]]))).collect()
 }
 
 #[tokio::test]
@@ -48,9 +50,7 @@ async fn tiers_costs_the_status_and_a_reset() {
             // Which of two limits that can never fit resets later depends on the date.
             assert_eq!(got.replace("429 3 0", "429 5 0"), expected, "{account} {line}");
         }
-        let left = |hour, month| {
-            json!({ "hour": { "limit": 25, "left": hour }, "month": { "limit": 100, "left": month } })
-        };
+        let left = |hour, month| json!({ "hour": [25, hour], "month": [100, month] });
         assert_eq!(status(&app, "acme").await, left(5, 80));
         assert_eq!(send(&app, "admin", "POST /admin/reset/acme").await, "204 - -");
         assert_eq!(status(&app, "acme").await, left(25, 100));
@@ -66,14 +66,15 @@ async fn a_reload_keeps_the_counts_and_a_mistake_keeps_the_plans() {
         send(&app, "acme", "POST /export").await;
         let as_saved_on_windows = format!("\u{feff}{}", PLANS.replace('\n', "\r\n"));
         std::fs::write(&file, as_saved_on_windows.replace("100/month", "2,000 per Month")).unwrap();
-        assert_eq!(send(&app, "admin", "POST /admin/reload").await, "204 - -");
-        let expected =
-            json!({ "hour": { "limit": 25, "left": 15 }, "month": { "limit": 2000, "left": 1990 } });
+        assert_eq!(send(&app, "admin", "POST /admin/reload").await, "200 - -");
+        let expected = json!({ "hour": [25, 15], "month": [2000, 1990] });
         assert_eq!(status(&app, "acme").await, expected);
 
         std::fs::write(&file, PLANS.replace("100/month", "100/fortnight")).unwrap();
         let error = text(call(&app, 1, "admin-key", "POST /admin/reload", "").await).await;
         assert!(error.contains("line 3") && error.contains("\"fortnight\": expected"), "{error}");
+        std::fs::write(&file, PLANS.replace("login =", "logn =")).unwrap();
+        assert_eq!(send(&app, "admin", "POST /admin/reload").await, "422 - -");
         assert_eq!(status(&app, "acme").await, expected);
     })
     .await;
@@ -101,5 +102,5 @@ async fn only_failed_logins_count_for_the_name_and_for_the_address() {
 #[tokio::test]
 async fn the_file_that_comes_with_it_is_valid() {
     let (app, _file) = start(include_str!("plans.toml"), None).await;
-    assert_eq!(status(&app, "globex").await["month"]["left"], 5_000_000);
+    assert_eq!(status(&app, "globex").await["month"][1], 5_000_000);
 }
