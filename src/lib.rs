@@ -38,6 +38,8 @@
 //!
 //! # Where to find the rest
 //!
+//! The [`guide`] module has a guide for each task.
+//!
 //! | To | See |
 //! |---|---|
 //! | charge a cost, or give a key its own limit | [`Terms`] |
@@ -73,6 +75,7 @@
 //! and reserves up to 300 MB of address space at the default [`Builder::max_keys`].
 
 #![no_std]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 extern crate alloc;
 #[cfg(any(feature = "std", test))]
@@ -83,6 +86,7 @@ mod clock;
 mod decision;
 mod engine;
 mod error;
+pub mod guide;
 pub mod headers;
 mod limiter;
 pub mod pacer;

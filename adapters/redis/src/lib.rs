@@ -1,4 +1,6 @@
+#![doc = "[guide]: crate::guide\n"]
 #![doc = include_str!("../README.md")]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod builder;
 mod call;
@@ -22,6 +24,6 @@ pub use ratewindow::Receipt;
 /// The client library whose types [`Builder::connection`] and [`Builder::credentials`] take.
 pub use redis;
 
-#[cfg(doctest)]
-#[doc = include_str!("../GUIDE.md")]
-struct Guide;
+/// The guide to sharing a limit through Redis or Valkey.
+#[cfg_attr(doc, doc = concat!("\n", include_str!("guide-links.md"), include_str!("../GUIDE.md")))]
+pub mod guide {}

@@ -1,3 +1,4 @@
+#![doc = "[guide]: crate::guide\n"]
 #![doc = include_str!("../README.md")]
 
 mod budget;
@@ -9,6 +10,6 @@ pub use error::WaitTooLong;
 pub use middleware::Paced;
 pub use ratewindow::pacer::{Cost, Pacing};
 
-#[cfg(doctest)]
-#[doc = include_str!("../GUIDE.md")]
-struct Guide;
+/// The guide to keeping a client within a server's limit.
+#[cfg_attr(doc, doc = concat!("\n", include_str!("guide-links.md"), include_str!("../GUIDE.md")))]
+pub mod guide {}

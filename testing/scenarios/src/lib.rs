@@ -6,6 +6,8 @@
 mod actix {}
 #[doc = include_str!("../../../docs/headers.md")]
 mod headers {}
+#[doc = include_str!("../../../docs/hyper.md")]
+mod hyper {}
 #[doc = include_str!("../../../docs/plans.md")]
 mod plans {}
 #[doc = include_str!("../../../docs/policies.md")]
