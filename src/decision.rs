@@ -21,9 +21,9 @@ impl Verdict {
     }
 }
 
-/// The answer to one call, with everything that its response headers need.
+/// The result of one check, with everything that its response headers need.
 ///
-/// All of its values come from one atomic step.
+/// All of its values come from one atomic step, so they agree with each other under concurrency.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use = "a refused request goes through unless you look at the decision"]
 pub struct Decision {
@@ -38,19 +38,22 @@ pub struct Decision {
 }
 
 impl Decision {
-    /// Whether the request may go ahead. For a peek, whether it would.
+    /// Whether the request is allowed. For a peek, whether it would be.
     #[inline]
     pub const fn is_allowed(&self) -> bool {
         matches!(self.verdict, Verdict::Fits)
     }
 
-    /// Whether waiting is of no use: the cost is above the limit, or the limit is 0.
+    /// Whether the request would be refused however long it waited, because its cost is above the
+    /// [limit](Self::limit) or the limit is 0.
     #[inline]
     pub const fn can_never_fit(&self) -> bool {
         matches!(self.verdict, Verdict::NeverFits)
     }
 
-    /// Whether the table was full, so that the count is one that several keys share.
+    /// Whether the limiter had [run out of
+    /// room](crate::guide::windows#when-there-are-too-many-keys), so that the count may be too
+    /// high.
     ///
     /// Such a key may be refused early, but is never admitted beyond its limit.
     #[inline]
@@ -58,9 +61,10 @@ impl Decision {
         self.overflowed
     }
 
-    /// Whether a shared store could not reach its server, so that this process decided alone.
+    /// Whether this process decided by itself, because a shared store such as Redis could not reach
+    /// its server.
     ///
-    /// It is always `false` for the embedded limiter, which has no server to miss.
+    /// It is always `false` for a [`Limiter`](crate::Limiter).
     #[inline]
     pub const fn is_local(&self) -> bool {
         self.local
@@ -72,19 +76,20 @@ impl Decision {
         Self { local: true, ..self }
     }
 
-    /// The limit in force for this key. For a token bucket, the burst.
+    /// The Limit header: the limit that applies to this key or, for a token bucket, the burst.
     #[inline]
     pub const fn limit(&self) -> u32 {
         self.limit
     }
 
-    /// The units left after this request, and 0 on a refusal: the Remaining header.
+    /// The Remaining header: the units left after this request, or 0 if it was refused.
     #[inline]
     pub const fn remaining(&self) -> u32 {
         if self.is_allowed() { self.available } else { 0 }
     }
 
-    /// The units really left, which a smaller cost could still spend after a refusal.
+    /// The units that are left, even after a refusal. If a cost of 10 is refused with 3 left, this
+    /// is 3 and [`remaining`](Self::remaining) is 0.
     #[inline]
     pub const fn available(&self) -> u32 {
         self.available
@@ -105,7 +110,8 @@ impl Decision {
         whole_secs(self.wait_millis())
     }
 
-    /// The Retry-After header: `None` when allowed, and never `Some(0)`.
+    /// The Retry-After header, in seconds. It is `None` if the request is allowed, and never
+    /// `Some(0)`.
     #[inline]
     pub const fn retry_after_secs(&self) -> Option<u64> {
         if self.is_allowed() { None } else { Some(self.reset_after_secs()) }
@@ -131,7 +137,7 @@ impl Decision {
     }
 }
 
-/// The one decision that speaks for several limits, and which of them made it.
+/// The decision that is reported for several limits, and the position of the limit that made it.
 #[derive(Clone, Copy)]
 pub(crate) struct Summary {
     pub(crate) position: usize,
@@ -139,7 +145,7 @@ pub(crate) struct Summary {
 }
 
 impl Summary {
-    /// What any decision outranks.
+    /// The starting value of a fold: any real decision replaces it.
     pub(crate) const NO_LIMIT: Self = Self {
         position: 0,
         decision: Decision {
@@ -159,7 +165,8 @@ impl Summary {
         each.map(|(position, decision)| Self { position, decision }).fold(Self::NO_LIMIT, Self::and)
     }
 
-    /// Picks the longest wait if there is a refusal, and else the least left, then the later reset.
+    /// Picks the refusal with the longest wait. If both pass, it picks the one with less remaining,
+    /// and in a tie the one that resets later.
     #[inline(always)]
     pub(crate) fn and(self, later: Self) -> Self {
         let (a, b) = (self.decision, later.decision);
@@ -168,7 +175,8 @@ impl Summary {
         } else {
             (a.verdict, a.wait_millis()) < (b.verdict, b.wait_millis())
         };
-        // Picking whole decisions would send them through memory, which stalls the next check.
+        // Selecting field by field keeps the values in registers. Selecting a whole decision would
+        // copy it through memory, which stalls the next check.
         macro_rules! pick {
             ($($field:ident).+) => {
                 if is_tighter { later.$($field).+ } else { self.$($field).+ }

@@ -3,8 +3,8 @@ use core::time::Duration;
 
 use crate::headers::PolicyName;
 
-/// A setting that a [`Quota`](crate::Quota), a [`Limiter`](crate::Limiter) or a [`PolicyName`] cannot
-/// work with.
+/// An invalid setting for a [`Quota`](crate::Quota), a [`Limiter`](crate::Limiter) or a
+/// [`PolicyName`].
 ///
 /// The message names the setting and its range.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,17 +26,18 @@ pub enum ConfigError {
     BurstWithoutSmooth,
     /// A calendar month was made rolling or smooth.
     MonthNotFixed,
-    /// A smooth quota was told to keep its count.
+    /// [`keep_count`](crate::Quota::keep_count) was set on a smooth quota.
     SmoothKeptCount,
     /// `max_keys` is not from 1 to 2^30.
     MaxKeys(usize),
     /// The system could not reserve the table for this `max_keys`.
     OutOfMemory(usize),
-    /// There is no system clock, as without `std` or on bare WebAssembly, and none was given.
+    /// No clock was given, and there is no system clock, as without `std` or on
+    /// `wasm32-unknown-unknown`.
     MissingClock,
-    /// Without `std` there is no source of randomness, and no seed was given.
+    /// No seed was given, and without `std` there is no source of randomness.
     MissingSeed,
-    /// The name cannot stand between the quotes of a header as it is.
+    /// The name is not 1 to 64 printable ASCII characters, or contains `"` or `\`.
     PolicyName(&'static str),
 }
 

@@ -1,7 +1,7 @@
 use crate::decision::Verdict;
 use crate::{Decision, Quota, Terms};
 
-/// What a store saw of one key in one atomic step. Every [`Decision`] is derived from one.
+/// One key's count at the moment of a call, from which a store makes a [`Decision`].
 ///
 /// You need this only to write a store of your own, or to make a decision for a test.
 ///
@@ -21,10 +21,11 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// `counted` units stood against the key before this call.
+    /// A tally in which the key had spent `counted` units before this call. For a token bucket,
+    /// those are the units missing from a full bucket, rounded up.
     ///
     /// The reset is the end of a fixed window. For other quotas it is when Remaining next rises or,
-    /// if the call does not fit, when it will. A token bucket counts the units that it lacks, rounded up.
+    /// if the call does not fit, when it will fit.
     #[inline]
     pub const fn new(counted: u64, now_unix_millis: u64, reset_unix_millis: u64) -> Self {
         Self { counted, now: now_unix_millis, reset: reset_unix_millis, overflowed: false }
@@ -35,13 +36,13 @@ impl Tally {
         Self { overflowed: self.overflowed | overflowed, ..self }
     }
 
-    /// The decision of a call that spent its cost if it fitted.
+    /// The decision for a check, which spends its cost if that fits.
     #[inline]
     pub const fn check(self, quota: Quota, terms: Terms) -> Decision {
         self.charged(terms.cost(), terms.burst_under(quota), quota)
     }
 
-    /// The decision of a call that spent nothing.
+    /// The decision for a peek, which spends nothing.
     #[inline]
     pub const fn peek(self, quota: Quota, terms: Terms) -> Decision {
         self.peeked(terms.cost(), terms.burst_under(quota), quota)

@@ -1,6 +1,6 @@
 use crate::Quota;
 
-/// What one call costs, and the limit that its key brings.
+/// The options of one check: its cost, and a limit for this key that replaces the quota's.
 ///
 /// ```
 /// use ratewindow::{Limiter, Quota, Terms};
@@ -18,13 +18,14 @@ pub struct Terms {
 }
 
 impl Terms {
-    /// The terms of a plain check: one unit, against the quota's limit at revision 0.
+    /// The terms of a plain check: a cost of 1, against the quota's limit at revision 0.
     #[inline]
     pub const fn new() -> Self {
         Self { cost: 1, limit: None, revision: 0 }
     }
 
-    /// Spends `cost` units, all of them or none. A cost of 0 passes unless the limit is 0.
+    /// Sets the cost. A check spends all of it or nothing. A cost of 0 passes unless the limit is
+    /// 0.
     #[inline]
     pub const fn with_cost(self, cost: u32) -> Self {
         Self { cost, ..self }
@@ -32,9 +33,10 @@ impl Terms {
 
     /// Uses the key's own limit in place of the quota's.
     ///
-    /// `revision` is any number that changes when the limit does, and only then: a count of
-    /// changes, or the time of the last. Each pair of limit and revision has a count of its own, so
-    /// a change restarts the window, and a worker with a stale record cannot restart it again.
+    /// `revision` is any number that changes when the limit does, and only then, such as a count of
+    /// changes or the time of the last one. Each pair of limit and revision has its own count.
+    /// Changing the limit therefore starts a new count, and a worker with a stale record cannot
+    /// restart it again. To carry the count over, see [`Quota::keep_count`].
     #[inline]
     pub const fn with_limit(self, limit: u32, revision: u64) -> Self {
         Self { limit: Some(limit), revision, ..self }
@@ -46,7 +48,7 @@ impl Terms {
         self.cost
     }
 
-    /// The limit in force: the key's own, or else that of `quota`.
+    /// The key's own limit if it has one, and otherwise the limit of `quota`.
     #[inline]
     pub const fn limit_under(&self, quota: Quota) -> u32 {
         match self.limit {
@@ -55,11 +57,13 @@ impl Terms {
         }
     }
 
-    /// The most that the key can spend at once under `quota`, which a decision gives as its limit.
+    /// The most that the key can spend at once under `quota`.
+    /// [`Decision::limit`](crate::Decision::limit) reports this value.
     ///
-    /// This is the limit in force, unless the quota has a burst. The burst is then scaled with the
-    /// key's own limit and rounded down, but never below the smallest that reaches that rate. It
-    /// stops at `u32::MAX`. If it would be 256 times that, an embedded bucket refills too slowly.
+    /// It equals the key's limit, unless the quota has a burst. The burst is then scaled in
+    /// proportion to the key's limit and rounded down, but never below the smallest burst that can
+    /// reach that rate. The result is capped at `u32::MAX`. If it would be over 256 times that, a
+    /// [`Limiter`](crate::Limiter)'s bucket refills too slowly.
     #[inline]
     pub const fn burst_under(&self, quota: Quota) -> u32 {
         match self.limit {

@@ -29,7 +29,7 @@ struct Time {
 }
 
 impl ManualClock {
-    /// A clock that stands at `millis` since the Unix epoch.
+    /// A clock set to `millis` milliseconds since the Unix epoch.
     pub fn at_unix_millis(millis: u64) -> Self {
         Self(Arc::new(Time {
             millis: AtomicU64::new(millis),
@@ -62,7 +62,7 @@ impl Clock for ManualClock {
         self.0.millis.load(SeqCst)
     }
 
-    /// It ends only when the clock is moved that far.
+    /// Completes only when the clock is moved to that time or later.
     #[cfg(feature = "wait")]
     fn sleep_until(&self, unix_millis: u64) -> super::Sleep<'_> {
         alloc::boxed::Box::pin(async move {

@@ -13,15 +13,17 @@ type Sleep<'a> = core::pin::Pin<alloc::boxed::Box<dyn Future<Output = ()> + Send
 
 /// A source of wall time, for [`Builder::clock`](crate::Builder::clock).
 ///
-/// It may step in either direction. Readings after the start of 2180 count as that instant.
+/// The time may [step forwards or back](crate::guide::windows#when-the-clock-steps). Times after
+/// the start of 2180 are treated as that instant.
 pub trait Clock: Send + Sync + 'static {
     /// Milliseconds since the Unix epoch.
     fn unix_millis(&self) -> u64;
 
-    /// Ends when this clock reaches `unix_millis`, for [`Budget::wait`](crate::Budget::wait).
+    /// Completes when this clock reaches `unix_millis`. [`Budget::wait`](crate::Budget::wait) uses
+    /// it.
     ///
-    /// By default it sleeps for the difference in real time. Replace it in a clock that runs at
-    /// another pace, such as one that follows tokio's paused time.
+    /// By default it sleeps for the difference in real time. Override it for a clock that runs at
+    /// another speed, such as one that follows tokio's paused time.
     #[cfg(feature = "wait")]
     fn sleep_until(&self, unix_millis: u64) -> Sleep<'_> {
         let left =

@@ -4,9 +4,9 @@ use super::Clock;
 
 /// The system's wall clock. Times before 1970 count as 1970.
 ///
-/// A limiter uses it by default, and then also reads the kernel's cheaper coarse clock wherever
-/// that gives the same answer. Passing it to [`Builder::clock`](crate::Builder::clock) turns the
-/// coarse clock off.
+/// A limiter follows this time by default, but takes shortcuts, such as the kernel's coarse clock,
+/// where they give the same answer. To make it ask the system for the precise time on every call,
+/// pass this clock to [`Builder::clock`](crate::Builder::clock).
 ///
 /// `wasm32-unknown-unknown` has no such clock, and reading this one there panics.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,7 +18,7 @@ impl Clock for SystemClock {
         u64::try_from(since_epoch().as_millis()).unwrap_or(u64::MAX)
     }
 
-    /// It aims at the start of that millisecond, so that a series of sleeps does not drift.
+    /// Wakes at the start of that millisecond, so that a series of sleeps does not drift.
     #[cfg(feature = "wait")]
     fn sleep_until(&self, unix_millis: u64) -> super::Sleep<'_> {
         let left = self.time_until(unix_millis).unwrap_or_default();
@@ -28,7 +28,7 @@ impl Clock for SystemClock {
 
 #[cfg(feature = "wait")]
 impl SystemClock {
-    /// `None` if that millisecond has begun.
+    /// The time until that millisecond begins, or `None` if it already has.
     pub(crate) fn time_until(self, unix_millis: u64) -> Option<Duration> {
         Duration::from_millis(unix_millis).checked_sub(since_epoch())
     }

@@ -1,4 +1,4 @@
-//! How long to stay away after a refusal.
+//! How long to wait after a refusal.
 
 use core::time::Duration;
 

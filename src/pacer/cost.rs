@@ -2,10 +2,10 @@ use alloc::vec::Vec;
 
 use super::name::Name;
 
-/// What one request spends from a server's limits, where the caller knows it.
+/// The units that one request will spend from a server's limits, if you know them.
 ///
-/// On a limit for which it has no figure, the pacer goes by what Remaining has been falling by.
-/// The default has no figures.
+/// For any limit without a given cost, the pacer estimates one from how much Remaining has been
+/// falling. The default value gives no costs.
 ///
 /// ```
 /// use ratewindow::pacer::Cost;

@@ -1,7 +1,7 @@
 //! What a request costs on one limit, judged by how Remaining falls.
 //!
-//! Answers overtake each other, so a fall is shared among all the requests that may have caused it.
-//! That never overstates a cost, unless somebody else is spending too.
+//! Responses can arrive out of order, so a fall is divided among all the requests that may have
+//! caused it. That never overstates a cost, unless another client is spending too.
 
 use core::time::Duration;
 
@@ -9,10 +9,11 @@ use super::reply::LimitState;
 use super::ticket::{Ticket, Traffic};
 
 const SAMPLES: usize = 16;
-/// While requests overlap, a sample covers this many times the number in flight. Those at its two
-/// ends may not belong to it, and should be a small part.
+/// While requests overlap, a sample covers this many times the number in flight. Requests in flight
+/// at its start or end may not belong to it, so they must be a small fraction of it.
 const ROUNDS_IN_SAMPLE: u64 = 8;
-/// A window that ends in the middle of a sample hides part of the fall, seldom by this factor.
+/// If a window ends during a sample, part of the fall is hidden, but seldom by more than this
+/// factor.
 const MOST_DILUTION: u32 = 4;
 
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +41,7 @@ struct Fall {
     to: u32,
     /// The lowest in any answer, which may be a late one from the window before.
     lowest: u32,
-    /// Units come back from then on, and hide the fall.
+    /// From this time on, returning units hide the fall.
     reset: Duration,
     /// How many requests are sure to have had no part in it.
     earlier_requests: u64,
@@ -52,7 +53,8 @@ struct Fall {
 pub(super) struct Estimate {
     /// The latest first. Zero is no sample.
     samples: [u32; SAMPLES],
-    /// Until there is a sample: the least that has been in use, which no request's cost is above.
+    /// An upper bound on the cost until there is a sample: the smallest Limit minus Remaining seen
+    /// so far.
     ceiling: Option<u32>,
     fall: Option<Fall>,
     /// The cost so far in `fall`.
@@ -63,7 +65,7 @@ pub(super) struct Estimate {
 }
 
 impl Estimate {
-    /// `most` is the figure for requests that go together, where too high a one only costs speed.
+    /// `most` is used for concurrent requests, where an overestimate only slows them down.
     pub(super) fn range(&self) -> CostRange {
         CostRange {
             least: self.smallest.min(self.alone()).max(1),
@@ -71,18 +73,19 @@ impl Estimate {
         }
     }
 
-    /// The figure for a request that goes alone, where too high a one wastes budget. One large fall
-    /// may be somebody else's burst, so it takes two.
+    /// The cost assumed for a request sent alone, where an overestimate wastes budget. It is the
+    /// second largest sample, because the largest may be another client's burst.
     pub(super) fn alone(&self) -> u32 {
         self.second_largest.max(1)
     }
 
-    /// Whether it still rests on what was in use, with no fall seen.
+    /// Whether no fall has been seen yet, so that the estimate is only the ceiling.
     pub(super) fn is_a_guess(&self) -> bool {
         self.ceiling.is_some()
     }
 
-    /// Drops the sample under way, as a request whose cost is given has a part in it.
+    /// Discards the current sample, because a request with a given cost has contributed to its
+    /// fall.
     pub(super) fn interrupt(&mut self) {
         (self.fall, self.running) = (None, 0);
     }
@@ -120,7 +123,8 @@ impl Estimate {
         }
         let requests = traffic.sent.saturating_sub(fall.earlier_requests).max(1);
         let each = u64::from(fall.from - fall.to).div_ceil(requests) as u32;
-        // With every answer in, and one of them from after the start, `lowest` is the server's last.
+        // If nothing is in flight and a request was sent after the sample began, `lowest` is the
+        // server's latest Remaining, and the next sample can start from it.
         let next = if traffic.in_flight == 0 && traffic.sent > fall.first_ticket {
             let lowest = fall.lowest;
             Fall { from: lowest, to: lowest, lowest, earlier_requests: traffic.sent, ..fresh }
@@ -133,15 +137,15 @@ impl Estimate {
         self.add(each);
     }
 
-    /// Takes in that a request found no room in `remaining`. A cost above half the limit is never
-    /// seen as a fall, so this is the only way to learn it.
+    /// Records that a request was refused with `remaining` units left. A cost above half the limit
+    /// never appears as a fall, so this is the only way to learn it.
     pub(super) fn record_refusal(&mut self, remaining: u32) {
         if let Some(ceiling) = self.ceiling.filter(|&ceiling| (1..ceiling).contains(&remaining)) {
             self.add(ceiling);
         }
     }
 
-    /// No request costs more than all that is in use just after it.
+    /// A request cannot have cost more than the total in use just after it.
     fn cap(&mut self, in_use: u32) {
         if self.largest == 0 {
             self.ceiling = Some(self.ceiling.map_or(in_use, |ceiling| ceiling.min(in_use)));
@@ -151,7 +155,8 @@ impl Estimate {
     }
 
     fn add(&mut self, sample: u32) {
-        // The ceiling may be what was spent before this client came, so it stays only if borne out.
+        // The ceiling may include spending from before this client started, so it is kept as a
+        // sample only if the first real sample is close to it.
         if let Some(ceiling) = self.ceiling.take() {
             let is_borne_out = sample > 1 && ceiling / sample < MOST_DILUTION;
             self.samples[0] = if is_borne_out { ceiling } else { ceiling.min(sample) }.max(1);

@@ -1,7 +1,7 @@
 //! When this client's own spending will leave a rolling window.
 //!
-//! There a reset gives back only the oldest request, which is too little if the next one costs
-//! more. The requests after it leave one window after they were counted.
+//! On a rolling window, the reset frees only the oldest request, which is too little if the next
+//! request costs more. Each later request is freed one window after it was counted.
 
 use alloc::collections::VecDeque;
 use core::time::Duration;

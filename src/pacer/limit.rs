@@ -13,21 +13,25 @@ use super::{Cost, Pacing, Reply, backoff};
 
 /// Remaining is low under this fraction of the limit.
 const LOW_FRACTION: u32 = 10;
-/// With room for this many requests it is not low, or a month's last tenth would take days.
+/// With room for this many requests, Remaining is never low. Otherwise the last tenth of a monthly
+/// limit would be spread over days.
 const PLENTY: u64 = 100;
-/// For how many limits' worth of answers a refusal makes the pacer wary of other spenders.
+/// After a refusal the pacer is wary: it assumes that another client shares the limit. That lasts
+/// for this many windows' worth of responses.
 const WARY_WINDOWS: u32 = 10;
 /// A wary pacer keeps at most this fraction of what is left in flight.
 const WARY_FRACTION: u64 = 4;
-/// A wary pacer lets each reset pass by this fraction of the longest one, up to `MOST_LEEWAY`.
+/// A wary pacer waits past each reset by this fraction of the longest reset delay, up to
+/// `MOST_LEEWAY`.
 const LEEWAY_FRACTION: u32 = 10;
-/// Longer than the rounding and the jitter of a rival's retry, so that the retry goes first.
+/// Longer than another client's rounding and jitter, so that its retry goes first.
 const MOST_LEEWAY: Duration = Duration::from_secs(3);
 /// The first request may have been a cheap one. Until a fall is seen, at most this fraction of what
 /// is left is in flight, or `OPENING_REQUESTS` if that is more.
 const OPENING_FRACTION: u64 = 10;
 const OPENING_REQUESTS: u64 = 8;
-/// A limit lapses when this many answers after its reset leave it out. One may be a proxy's error.
+/// A limit is forgotten when this many responses after its reset omit it. A single one may be a
+/// proxy's error page.
 const SILENCES_TO_LAPSE: u8 = 3;
 
 #[derive(Debug)]
@@ -86,7 +90,7 @@ impl Limit {
         self.readings.record(reading, ticket, traffic);
     }
 
-    /// Takes in a refusal, which lets the next request go at `retry_at`.
+    /// Records a refusal, after which the next request may go at `retry_at`.
     pub(super) fn record_refusal(
         &mut self,
         refusal: &Reply,
@@ -110,7 +114,7 @@ impl Limit {
         );
     }
 
-    /// Takes in an answer that leaves this limit out, and tells whether the limit has lapsed.
+    /// Records a response that omits this limit, and returns whether to forget the limit.
     pub(super) fn record_silence(&mut self, ticket: &Ticket) -> bool {
         self.silences += u8::from(ticket.sent_at >= self.reset());
         self.silences >= SILENCES_TO_LAPSE
@@ -163,11 +167,12 @@ impl Limit {
         }
     }
 
-    /// How long to let a reset pass by.
+    /// How long to wait past a reset.
     fn margin(&self, remaining: u32) -> Duration {
         let mut margin = Duration::ZERO;
         if self.wary_answers > 0 {
-            // Racing a rival for each place as it comes free loses often. Later, more are free.
+            // Racing another client for each unit as it is freed often ends in a 429. A little
+            // later, more units are free.
             margin = (self.longest_reset / LEEWAY_FRACTION).min(MOST_LEEWAY);
         }
         if remaining < self.spending.range().most {

@@ -53,7 +53,8 @@ impl Limits {
         }
     }
 
-    /// A limit is not learned from a refusal: a server that reports it only there would never lift it.
+    /// A refusal adds no new limit. If the server reported that limit only in refusals, no later
+    /// response would show that it has room again.
     pub(super) fn record_refusal(
         &mut self,
         refusal: &Reply,
@@ -83,7 +84,7 @@ impl Limits {
             .max()?
     }
 
-    /// Returns its index. Where there is no room, it replaces a limit that `reply` leaves out.
+    /// Adds a limit and returns its index. If the list is full, it replaces one that `reply` omits.
     fn add(&mut self, limit: Limit, reply: &Reply) -> usize {
         if self.0.len() == MOST_LIMITS {
             let left_out = self.0.iter().enumerate().filter(|(_, old)| !is_in(reply, old));

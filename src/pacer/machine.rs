@@ -9,17 +9,18 @@ use super::{Cost, Pacing, Reply, backoff};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Probe {
     Due,
-    /// The ticket with this number is the probe. So is a later one, sent when it was overdue.
+    /// The ticket with this number is the probe. If its response is overdue, later tickets are
+    /// probes too.
     Sent(u64),
     Answered,
 }
 
-/// Says when to send the requests that draw on one budget of one server.
+/// Decides when to send each of the requests that share one budget on a server.
 ///
-/// A budget may have several limits, such as requests and tokens. Each is followed apart, and a
-/// request goes when all of them have room for it.
+/// A budget may have several limits, such as requests and tokens. The pacer tracks each, and lets a
+/// request go when all of them have room for it.
 ///
-/// Each `now` is the time since any one fixed instant, on a clock that does not step.
+/// Pass each method the time elapsed since some fixed instant, from a monotonic clock, as `now`.
 #[derive(Debug)]
 pub struct Pacer {
     pacing: Pacing,
@@ -43,12 +44,12 @@ impl Pacer {
         }
     }
 
-    /// Asks to send one request, a retry or a new one, at the cost that the pacer has learned.
+    /// Asks whether a new request or a retry may be sent. The pacer estimates its cost.
     pub fn poll(&mut self, now: Duration) -> Step {
         self.poll_with(&Cost::default(), now)
     }
 
-    /// Asks to send one request whose cost is known.
+    /// Asks whether a request with a known cost may be sent.
     pub fn poll_with(&mut self, cost: &Cost, now: Duration) -> Step {
         if let Some(step) = self.hold(cost, now).step(now, self.pacing.max_wait) {
             return step;
@@ -61,7 +62,7 @@ impl Pacer {
         Step::Send(ticket)
     }
 
-    /// Takes in the response to a ticket's request, as soon as its headers have arrived.
+    /// Records the response to a ticket's request. Call it as soon as the headers arrive.
     pub fn record(&mut self, ticket: Ticket, reply: &Reply, now: Duration) {
         self.finish(&ticket);
         self.traffic.counted += u64::from(reply.refused || reply.remaining.is_some());
@@ -82,9 +83,10 @@ impl Pacer {
         }
     }
 
-    /// Frees the place of a request that failed or was cancelled.
+    /// Records that a request failed or was cancelled without a response.
     ///
-    /// The server may have counted it, so that place is used by a request that goes alone.
+    /// The server may have counted it, so the pacer uses that room only when no other request is in
+    /// flight.
     pub fn cancel(&mut self, ticket: Ticket) {
         self.finish(&ticket);
         self.traffic.lost += 1;
@@ -93,9 +95,10 @@ impl Pacer {
         }
     }
 
-    /// Whether to send a request again, once its `reply` is recorded.
+    /// Whether to retry a request. Call it after recording the `reply`.
     ///
-    /// Only a refusal is retried, while `retries_made` and the wait are within their maximums.
+    /// It is true for a refusal, unless the retries are used up or the wait would exceed the
+    /// maximum.
     #[must_use]
     pub fn should_retry(&self, reply: &Reply, retries_made: u32, now: Duration) -> bool {
         reply.refused
@@ -103,7 +106,8 @@ impl Pacer {
             && self.blocked_until.saturating_sub(now) <= self.pacing.max_wait
     }
 
-    /// Whether the pacer is out of use and holds nothing back, so that a new one could replace it.
+    /// Whether the pacer has no recent requests and is delaying nothing, so that it is safe to
+    /// drop.
     #[must_use]
     pub fn is_idle(&self, now: Duration) -> bool {
         self.traffic.in_flight == 0

@@ -1,8 +1,9 @@
-//! The client's side: follow a server's rate-limit headers, so as not to meet a 429.
+//! Keeps an HTTP client within a server's rate limit, by following the server's headers.
 //!
-//! A [`Pacer`] does no I/O and reads no clock. Ask it before each request, and tell it what came
-//! back. For reqwest, the `ratewindow-reqwest` crate does both. The `read-headers` feature adds
-//! `Reply::read`, which understands every [`Dialect`](crate::headers::Dialect).
+//! A [`Pacer`] does no I/O and reads no clock. Poll it before each request, and record each
+//! response in it. For reqwest, the `ratewindow-reqwest` crate does both, and its guide describes
+//! the pacer's rules. The `read-headers` feature adds `Reply::read`, which parses every
+//! [`Dialect`](crate::headers::Dialect).
 //!
 //! ```
 //! use ratewindow::pacer::{Pacer, Pacing, Reply, Step};

@@ -1,4 +1,4 @@
-/// A hash of a name that ignores letter case. A server cannot make it take more room.
+/// A case-insensitive hash of a name. Its size is fixed, however long a name the server sends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Name(u32);
 

@@ -17,24 +17,26 @@ pub struct Pacing {
 }
 
 impl Pacing {
-    /// Bursts until little is left, retries a refusal three times, and waits up to 120 s.
+    /// The defaults: send in bursts until little is left, retry a refusal three times, and wait up
+    /// to 120 s.
     pub const fn new() -> Self {
         Self { max_retries: 3, max_wait: Duration::from_secs(120), spread: false }
     }
 
-    /// How often one request is sent again after a refusal.
+    /// Sets how many times a refused request is retried.
     pub const fn with_max_retries(self, max_retries: u32) -> Self {
         Self { max_retries, ..self }
     }
 
-    /// The longest wait for the server's budget. A longer one is returned to the caller.
+    /// Sets the longest time to wait for the server to have room. A longer wait is reported to the
+    /// caller.
     ///
-    /// This bounds each wait, not the time that a request spends queued behind others.
+    /// This applies to each wait, and not to the time that a request spends queued behind others.
     pub const fn with_max_wait(self, max_wait: Duration) -> Self {
         Self { max_wait, ..self }
     }
 
-    /// Spaces all requests evenly until the reset, not only the last few.
+    /// Spaces all requests evenly until the reset. By default only the last few are spaced.
     pub const fn spread_evenly(self) -> Self {
         Self { spread: true, ..self }
     }

@@ -1,7 +1,7 @@
 //! A lower bound on what one limit will admit, whatever order it saw the requests in.
 //!
-//! A reading holds from the moment when the server made it, less what the server counted later.
-//! That gives two bounds, and the higher one is used:
+//! A reading is the Remaining in one response. What is left now is that reading, minus whatever the
+//! server counted after it. There are two lower bounds on this, and the higher one is used:
 //!
 //! - The reading of the request sent last, less every request that overlapped it.
 //! - The lowest of the readings that the server may have made last. Those are the ones that
@@ -30,7 +30,7 @@ impl Reading {
         (self.remaining, Reverse(self.reset))
     }
 
-    /// The units that fit at `now`, where the reset gives back `returned`.
+    /// The units that fit at `now`, if the reset frees `returned` units.
     fn room(self, now: Duration, returned: u32) -> u64 {
         u64::from(self.remaining) + if now >= self.reset { returned.into() } else { 0 }
     }
@@ -90,7 +90,7 @@ impl Readings {
         self.newest
     }
 
-    /// The lost requests that no reading is sure to include.
+    /// The failed or cancelled requests that the server may have counted after every reading.
     pub(super) fn lost(&self, traffic: &Traffic) -> u64 {
         traffic.lost.saturating_sub(self.before_newest.lost)
     }

@@ -8,9 +8,9 @@ use super::Ticket;
 pub enum Step {
     /// Send it now.
     Send(Ticket),
-    /// Poll again after this long, or as soon as a ticket has been handed back.
+    /// Poll again after this long, or as soon as another request is recorded or cancelled.
     Wait(Duration),
-    /// The server has no room for this long, which is above the maximum wait.
+    /// Give up: the server has no room for this long, which exceeds the maximum wait.
     TooLong(Duration),
 }
 

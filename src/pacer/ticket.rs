@@ -5,9 +5,9 @@ use super::Cost;
 /// How long unanswered requests hold up the next. Without an end, a hung one would stop all work.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// The right to send one request.
+/// Permission to send one request.
 ///
-/// Hand it back to the [`Pacer`](super::Pacer) that gave it, with
+/// Return it to the [`Pacer`](super::Pacer) that issued it, with
 /// [`record`](super::Pacer::record) or [`cancel`](super::Pacer::cancel).
 #[derive(Debug, PartialEq, Eq)]
 #[must_use = "the request counts as in flight until the ticket is recorded or cancelled"]
@@ -25,7 +25,7 @@ impl Ticket {
     }
 }
 
-/// Running counts of requests. Two copies tell what happened in between.
+/// Running counts of requests. The difference between two snapshots is what happened in between.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Traffic {
     pub(super) sent: u64,

@@ -13,10 +13,11 @@ pub(crate) const MAX_WINDOW_MILLIS: u64 = 366 * DAY_MILLIS;
 /// 2180-01-01T00:00:00Z. Later readings count as this one.
 pub(crate) const LAST_UNIX_MILLIS: u64 = 6_626_966_400_000;
 
-/// How many units a key may spend in how long a window.
+/// A rate limit: how many units each key may spend in a window of time.
 ///
 /// The window is fixed, and aligned to the Unix epoch, unless you call [`rolling`](Self::rolling)
-/// or [`smooth`](Self::smooth). A limit of 0 refuses everything.
+/// or [`smooth`](Self::smooth). [The guide](crate::guide::windows) helps you choose. A limit of 0
+/// refuses everything.
 ///
 /// ```
 /// use ratewindow::Quota;
@@ -85,8 +86,8 @@ impl Quota {
     /// `limit` units in each calendar month, in UTC.
     ///
     /// It [keeps its count](Self::keep_count) when a key's limit changes, and it cannot be rolling
-    /// or smooth. An embedded limiter forgets the month's counts when its process restarts, so use
-    /// a shared store for a budget that you sell.
+    /// or smooth. A [`Limiter`](crate::Limiter) forgets its counts when the process restarts, so
+    /// keep a monthly limit that customers pay for in a shared store, such as Redis.
     pub const fn per_month(limit: u32) -> Self {
         Self { monthly: true, keeps_count: true, ..Self::fixed(limit, 31 * DAY_MILLIS) }
     }
@@ -107,12 +108,10 @@ impl Quota {
         Self { algorithm, burst: self.limit, refill_millis: self.window_millis, ..self }
     }
 
-    /// Holds the limit over every span of the window's length, wherever it starts.
+    /// Makes the window roll, so that no period of the window's length admits more than the limit.
     ///
-    /// It decides as a plain list of admissions would, to the millisecond, for any limit and cost.
-    /// Times are rounded up in two cases. With a window longer than a day, they are rounded by less
-    /// than a second. Once a key has been admitted in 65,535 different milliseconds of one window,
-    /// they are rounded to 1/65,535 of the window.
+    /// Each unit comes back one window after it was spent. The guide says [how exact that
+    /// is](crate::guide::windows#rolling-windows).
     #[must_use]
     pub const fn rolling(self) -> Self {
         self.counted_by(Algorithm::Rolling)
@@ -153,14 +152,14 @@ impl Quota {
     /// Chooses whether a key keeps its count when its limit changes.
     ///
     /// With 950 spent and the limit raised to 2,000, a kept count leaves 1,050. Otherwise the count
-    /// starts again from zero, which is the default for all but [`per_month`](Self::per_month). A
-    /// smooth quota has no count to keep.
+    /// restarts from zero, which is the default for every quota except
+    /// [`per_month`](Self::per_month). Building a limiter fails if this is set on a smooth quota.
     #[must_use]
     pub const fn keep_count(self, keep: bool) -> Self {
         Self { keeps_count: keep, ..self }
     }
 
-    /// Checks that the quota's settings go together. Every store does this when it is built.
+    /// Checks that the quota's settings are compatible. Every store does this when it is built.
     ///
     /// # Errors
     ///
@@ -175,13 +174,14 @@ impl Quota {
         }
     }
 
-    /// The limit of a key that brings none of its own.
+    /// The limit for keys that do not have [their own](crate::Terms::with_limit).
     #[inline]
     pub const fn limit(&self) -> u32 {
         self.limit
     }
 
-    /// The most that such a key can spend at once. This is the limit, unless a burst was set.
+    /// The most that a key can spend at once under that limit. It equals the limit, unless a burst
+    /// was set.
     #[inline]
     pub const fn burst(&self) -> u32 {
         self.burst
@@ -260,7 +260,8 @@ impl Quota {
         if scaled < least { least } else { scaled }
     }
 
-    /// The smallest bucket from which a caller who comes every millisecond can draw `limit`.
+    /// The smallest burst with which a caller who checks every millisecond can reach the rate
+    /// `limit`.
     const fn least_burst(&self, limit: u32) -> u32 {
         let (limit, window) = (limit as u64, self.window_millis);
         if limit == 0 {

@@ -10,15 +10,16 @@ use crate::WaitTooLong;
 
 /// The request at the front of the queue polls at least this often.
 const HEARTBEAT: Duration = Duration::from_secs(1);
-/// Silent for this long, it is a future that its owner has set aside, as a buffered stream does.
-/// The owner may be waiting for a request further back, so those then poll for themselves.
+/// If the front request has not polled for this long, its owner has stopped polling it, as a
+/// buffered stream can. The owner may be waiting for a later request, so later requests then poll
+/// the pacer themselves.
 const STALLED: Duration = Duration::from_secs(2);
 
 /// One budget's pacer, and the tasks that wait for it.
 pub(crate) struct Budget {
     state: Mutex<State>,
     origin: Instant,
-    /// Only its holder polls, so tasks go in order and an answer wakes one of them, not all.
+    /// Only the holder polls the pacer, so requests go in order and a response wakes only one task.
     queue: tokio::sync::Mutex<()>,
     turn_ended: Notify,
 }
@@ -73,7 +74,7 @@ impl Budget {
     }
 }
 
-/// A request under way. Dropping it unanswered frees its place.
+/// A request in flight. Dropping it without a response cancels its ticket.
 pub(crate) struct Turn<'a> {
     budget: &'a Budget,
     ticket: Option<Ticket>,

@@ -8,7 +8,8 @@ use crate::budget::Budget;
 
 /// Up to this many budgets, none is forgotten.
 const ALWAYS_KEPT: usize = 1_024;
-/// Past this many, waits are forgotten too. Otherwise servers that ask for long ones could fill memory.
+/// A sweep keeps at most this many budgets that are only waiting. Otherwise servers that ask for
+/// long waits could fill memory.
 const MOST_KEPT: usize = 65_536;
 
 /// The budgets in use, by a hash of their names. Idle ones are dropped each time that their number

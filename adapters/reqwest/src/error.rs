@@ -1,7 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
-/// A request was held back, because the server has no room for longer than the maximum wait.
+/// The request was not sent, because it would have had to wait longer than the maximum.
 ///
 /// It comes inside [`reqwest_middleware::Error::Middleware`].
 ///

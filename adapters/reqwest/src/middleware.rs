@@ -14,20 +14,16 @@ use crate::budgets::Budgets;
 /// Hashes the name that a user's function gives to a request's budget.
 type HashBudgetName = dyn Fn(&Request, &RandomState) -> u64 + Send + Sync;
 
-/// Holds each request until its host has room for it, and retries a refusal: a 429, or a 403
+/// Middleware that delays each request until its host has room for it, and retries a 429, or a 403
 /// with `Retry-After`.
 ///
-/// It keeps one budget for each host and port, and clones share them. Give each account a `Paced`
-/// of its own. Add it after the middleware that sets an `Idempotency-Key`, so that a retry has the
-/// same key, and after any that retries, so that those retries are paced.
+/// It keeps one budget for each host and port, which clones share. Use a separate `Paced` for each
+/// account, and add it after any other middleware. It learns what requests cost, or you can pass a
+/// [`Cost`] to a request's `with_extension`.
 ///
-/// It learns what requests cost. To tell it, pass a [`Cost`] to the request's `with_extension`.
-///
-/// You get the refusal when the retries are used up, when its wait is above the maximum, when
-/// the body is a stream, which cannot be sent twice, or when a POST or PATCH was redirected, and so
-/// may have been carried out. A request that would have to wait above the maximum fails with
-/// [`WaitTooLong`](crate::WaitTooLong). A response that was redirected to another host is passed on
-/// unread.
+/// A request that would wait longer than the maximum fails with
+/// [`WaitTooLong`](crate::WaitTooLong). The guide says [when a refusal is returned to
+/// you](crate::guide#retries-and-long-waits) and not retried.
 #[derive(Clone, Default)]
 pub struct Paced {
     pacing: Pacing,
@@ -37,12 +33,13 @@ pub struct Paced {
 }
 
 impl Paced {
-    /// A middleware with other settings than the default ones.
+    /// Creates the middleware with these settings.
     pub fn new(pacing: Pacing) -> Self {
         Self { pacing, ..Self::default() }
     }
 
-    /// Divides each host's requests among several budgets, for a host with one for each route.
+    /// Splits each host's requests among several budgets, for a server that limits each route
+    /// separately.
     ///
     /// Requests to one host share a budget if `name_of` gives them equal names. Only a hash of the
     /// name is kept, so it may be a credential.
@@ -106,7 +103,7 @@ fn reply_of(host: &str, response: &Response) -> Reply {
     Reply::read(response.status().as_u16(), response.headers(), SystemTime::now())
 }
 
-/// After a redirect the refusal answers a later request, and the first may have been carried out.
+/// After a redirect, the refusal is for a later request, and the first may have been carried out.
 fn is_safe_to_repeat(request: &Request, response: &Response) -> bool {
     let (asked, answered) = (request.url(), response.url());
     request.method().is_idempotent()

@@ -35,17 +35,15 @@ struct Listed {
 impl Reply {
     /// Reads a response's status and headers. What is malformed, or over 4 KiB, is ignored.
     ///
-    /// It knows every [`Dialect`](crate::headers::Dialect) and IETF draft 7. Limit, remaining and
-    /// reset may also come under a vendor's prefix, or with a resource in their names, as in
-    /// `anthropic-ratelimit-tokens-remaining`. Lists of values are paired by position.
+    /// It reads every [`Dialect`](crate::headers::Dialect) and IETF draft 7. It also reads limit,
+    /// remaining and reset headers that have a vendor's prefix or a resource in their names, such
+    /// as `anthropic-ratelimit-tokens-remaining`. The guide of `ratewindow-reqwest` lists the
+    /// formats.
     ///
-    /// A reset or a `Retry-After` may be seconds from now, Unix seconds (from 10⁹), Unix
-    /// milliseconds (from 10¹²), any of them with decimals, a duration such as `6m0s`, an HTTP date
-    /// or an RFC 3339 time. Instants are measured against the `Date` header, and against
-    /// `local_time` only where there is none.
+    /// Absolute times are compared with the `Date` header, or with `local_time` if there is none.
     ///
-    /// The eight limits with least left are kept. Those in a cached response, one with an `Age`,
-    /// are out of date and are left out.
+    /// It keeps the eight limits with the least remaining. It ignores the limits in a cached
+    /// response, one whose `Age` is above 0, because they are out of date.
     ///
     /// ```
     /// use ratewindow::pacer::Reply;
