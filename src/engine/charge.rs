@@ -4,7 +4,7 @@
 //! cannot do goes to functions that take only integers: a struct would have to be stored first.
 
 use super::fixed::Fixed;
-use super::kind::{Charge, Demand, Kind};
+use super::kind::{Charge, Demand, Kind, Mark};
 use super::table::Cell;
 use super::time::{Epoch, Moment};
 use super::{AnyKind, Engine, with_kind};
@@ -22,6 +22,8 @@ pub(crate) struct Spent {
     /// `None` if nothing was.
     pub(super) place: Option<Place>,
     pub(super) laps: u64,
+    /// What a token bucket's refunds had given back before.
+    pub(super) credited: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -29,11 +31,12 @@ pub(super) struct Place {
     pub(super) epoch: Epoch,
     pub(super) window_end: u64,
     pub(super) resets: u8,
-    pub(super) mark: u64,
+    pub(super) mark: Mark,
 }
 
 impl Spent {
-    pub(crate) const NOTHING: Self = Self { hash: 0, cost: 0, limit: 0, place: None, laps: 0 };
+    pub(crate) const NOTHING: Self =
+        Self { hash: 0, cost: 0, limit: 0, place: None, laps: 0, credited: 0 };
 
     pub(crate) fn cost(&self) -> u32 {
         self.cost
@@ -89,6 +92,11 @@ impl Engine {
     ) -> Decision {
         (spent.hash, spent.laps) = (hash, self.resets.laps(hash));
         (spent.cost, spent.limit) = (terms.cost(), terms.limit_under(self.quota));
+        if let AnyKind::Smooth(smooth) = &self.kind {
+            return smooth.noting_credit(spent, |spent| {
+                self.decide(hash, terms, None, core::cell::Cell::from_mut(&mut spent.place))
+            });
+        }
         let moment = reading.and_then(|reading| self.timeline.resume(reading).ok());
         self.decide(hash, terms, moment, core::cell::Cell::from_mut(&mut spent.place))
     }

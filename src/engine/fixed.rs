@@ -1,7 +1,7 @@
 //! The fixed window. The payload is the count, and it expires with the window.
 
 use super::Retry;
-use super::kind::{Charge, Demand, Kind, Refund};
+use super::kind::{Charge, Demand, Kind, Mark, Refund};
 use super::table::{Cell, State};
 use super::time::Moment;
 use crate::Tally;
@@ -31,7 +31,7 @@ impl Kind for Fixed {
             return Ok(Charge { tally, mark: None });
         }
         cell.write(state.plus(demand.units_above(tally.counted as u32)))?;
-        Ok(Charge { tally, mark: Some(0) })
+        Ok(Charge { tally, mark: Some(Mark::at(0)) })
     }
 
     #[inline(always)]

@@ -103,15 +103,37 @@ impl Demand {
 /// The outcome of [`Kind::charge`].
 pub(super) struct Charge {
     pub(super) tally: Tally,
-    /// If the cost was spent, whatever the kind needs to find it again for a refund.
-    pub(super) mark: Option<u64>,
+    /// `None` unless the cost was spent.
+    pub(super) mark: Option<Mark>,
+}
+
+/// Whatever a kind needs to find a cost again for a refund.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    pub(super) position: u64,
+    /// When a token bucket counted it, in Unix milliseconds.
+    pub(super) millis: u64,
+}
+
+impl Mark {
+    #[inline(always)]
+    pub(super) fn at(position: u64) -> Self {
+        Self { position, millis: 0 }
+    }
 }
 
 /// Units to give back.
 pub(super) struct Refund {
     pub(super) units: u32,
     pub(super) limit: u32,
+    pub(super) hash: u64,
+    /// All that the decision spent.
+    pub(super) cost: u32,
+    /// The two parts of its [`Mark`].
     pub(super) mark: u64,
+    pub(super) spent_at: u64,
+    /// What a token bucket's refunds had given back before the decision.
+    pub(super) credited: u64,
     /// How many windows ago they were spent, up to [`Kind::SPAN`].
     pub(super) age: u64,
     /// How far earlier tries got, for a kind that has several words to change.

@@ -81,6 +81,7 @@ pub(crate) struct Sizes {
     table: Shape,
     arena: Room,
     reset_counters: usize,
+    credit_ledgers: usize,
 }
 
 impl Sizes {
@@ -95,6 +96,7 @@ impl Sizes {
             table: Shape::new(slots, max_keys.max(8)),
             arena: Room::new(quota, if quota.is_rolling() { max_keys } else { 0 }),
             reset_counters: max_keys.clamp(8, 256),
+            credit_ledgers: max_keys.clamp(8, 256).max(max_keys / 32),
         })
     }
 }
@@ -111,7 +113,7 @@ impl Engine {
                 AnyKind::Rolling(Box::new(Rolling::new(quota, &sizes.arena)?)),
             ),
             Algorithm::Smooth => {
-                let smooth = Smooth::new(quota);
+                let smooth = Smooth::new(quota, sizes.credit_ledgers)?;
                 (Smooth::SPAN, smooth.length, AnyKind::Smooth(smooth))
             }
         };

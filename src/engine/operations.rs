@@ -24,8 +24,20 @@ impl Engine {
     }
 
     fn refund_to<K: Kind>(&self, kind: &K, spent: Spent, units: u32) -> bool {
-        let Spent { hash, limit, place: Some(place), laps, .. } = spent else { return false };
-        let mut refund = Refund { units, limit, mark: place.mark, age: 0, progress: None };
+        let Spent { hash, limit, place: Some(place), laps, credited, .. } = spent else {
+            return false;
+        };
+        let mut refund = Refund {
+            units,
+            limit,
+            hash,
+            cost: spent.cost(),
+            mark: place.mark.position,
+            spent_at: place.mark.millis,
+            credited,
+            age: 0,
+            progress: None,
+        };
         self.attempt(|moment| {
             let age =
                 moment.windows_since(place.epoch, place.window_end).filter(|&age| age <= K::SPAN);

@@ -73,8 +73,7 @@ impl Limiter {
     /// back to the old limit's count, never to the restarted one.
     ///
     /// A token bucket refills units in the order in which they were spent, and gives back what it
-    /// has not refilled yet. After another refund to the same key, that can include units which have
-    /// refilled, but never more than the decision spent.
+    /// has not refilled yet. Where many refunds to one key overlap, it can give back less.
     pub fn refund(&self, receipt: Receipt) -> bool {
         self.spent_on(&receipt).is_some_and(|spent| spent.cost() > 0) && self.settle(receipt, 0)
     }

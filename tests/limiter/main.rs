@@ -7,6 +7,7 @@ mod properties;
 mod rolling;
 mod settings;
 mod smooth;
+mod smooth_refunds;
 mod threads;
 mod time;
 

@@ -39,6 +39,9 @@ pub(crate) struct Stamp {
     pub(crate) life: u32,
     /// How much of a bucket's next unit has refilled.
     pub(crate) part: u64,
+    pub(crate) cost: u32,
+    /// What a bucket's refunds had given back before, as a count and a part.
+    pub(crate) credited: [u64; 2],
 }
 
 /// What the script saw and did for one operation. Times are the server's Unix milliseconds.

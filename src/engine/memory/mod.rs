@@ -45,6 +45,11 @@ impl Word {
         self.0.fetch_add(1, SeqCst)
     }
 
+    /// Wraps.
+    pub(super) fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, SeqCst);
+    }
+
     #[inline(always)]
     pub(super) fn set_bits(&self, bits: u64) {
         self.0.fetch_or(bits, SeqCst);

@@ -94,6 +94,7 @@ fn model<const N: usize>(quotas: [Quota; N], levels: usize, scenario: fn(Rig)) {
         table: Shape { levels: vec![2; levels], probes: 2, overflow_counters: 1 },
         arena: Room { chunks: 3, chunk_words: 16, cursors: 3 },
         reset_counters: 1,
+        credit_ledgers: 1,
     };
     for quota in quotas {
         let (mut builder, sizes) = (loom::model::Builder::new(), sizes.clone());

@@ -21,7 +21,7 @@ use self::history::History;
 use self::log::Reader;
 use self::segment::ROUNDED_CAPACITY;
 use super::Retry;
-use super::kind::{Charge, Demand, Kind, Refund};
+use super::kind::{Charge, Demand, Kind, Mark, Refund};
 use super::memory::prefetch_for_write;
 use super::table::{Cell, State};
 use super::time::{Lag, Moment, Period};
@@ -120,7 +120,7 @@ impl Kind for Rolling {
             |time| Tally::new(count.units, moment.now, reader.frame.expiry(time)).overflowed(true);
         Ok(Charge {
             tally: logged.lumped_at.map_or(tally, lumped),
-            mark: Some(reader.frame.store(logged.time)),
+            mark: Some(Mark::at(reader.frame.store(logged.time))),
         })
     }
 

@@ -4,11 +4,14 @@
 //! two before the word's stamp, and the stamp is the window in which the bucket fills. So a key's
 //! slot is free as soon as it can no longer matter, and nothing has to be done at a rollover.
 
+mod credits;
 mod rate;
+mod refund;
 
+use self::credits::Credits;
 use self::rate::Rate;
 use super::Retry;
-use super::kind::{Charge, Demand, Kind, Refund};
+use super::kind::{Charge, Demand, Kind, Mark, Refund};
 use super::table::{Cell, State};
 use super::time::{Lag, Moment};
 use crate::{Quota, Tally};
@@ -22,6 +25,7 @@ pub(super) struct Smooth {
     /// The timeline's window: whole quota windows, and long enough for any burst to refill.
     pub(super) length: u64,
     rate: Rate,
+    credits: Credits,
 }
 
 /// A key's bucket. Its ticks count from the start of the current window.
@@ -43,10 +47,11 @@ struct Now {
 }
 
 impl Smooth {
-    pub(super) fn new(quota: Quota) -> Self {
+    pub(super) fn new(quota: Quota, credit_ledgers: usize) -> Option<Self> {
         let (limit, window) = (quota.limit(), quota.window_millis());
         let length = quota.refill_millis().next_multiple_of(window);
-        Self { quota, length, rate: Rate::new(limit, window, length) }
+        let credits = Credits::new(credit_ledgers)?;
+        Some(Self { quota, length, rate: Rate::new(limit, window, length), credits })
     }
 
     #[inline(always)]
@@ -97,7 +102,10 @@ impl Smooth {
         let full_at = start + u64::from(demand.cost) * unit;
         debt.write(cell, full_at, moment)?;
         let tally = debt.tally(counted, now, start + unit - counted * unit);
-        Ok(Charge { tally, mark: Some(debt.inexact | full_at) })
+        Ok(Charge {
+            tally,
+            mark: Some(Mark { position: debt.inexact | full_at, millis: now.millis }),
+        })
     }
 
     /// The tally of a call that spends nothing.
@@ -236,16 +244,6 @@ impl Kind for Smooth {
         moment: Moment<'_>,
         refund: &mut Refund,
     ) -> Result<bool, Retry> {
-        let (debt @ Debt { rate, .. }, now) =
-            self.debt(cell.state, cell.shared, refund.limit, moment)?;
-        // Units refill in the order in which they were spent, so these are gone once the debt that
-        // their decision left has refilled.
-        let unrefilled = (refund.mark & !INEXACT)
-            .saturating_sub(refund.age * rate.per_window + now.tick + rate.slack);
-        let credit = unrefilled.min(u64::from(refund.units) * rate.unit).min(debt.lacking(now));
-        if credit == 0 || debt.inexact != refund.mark & INEXACT {
-            return Ok(false);
-        }
-        debt.write(cell, debt.full_at - credit, moment).map(|()| true)
+        self.give_back(cell, moment, refund)
     }
 }

@@ -1,5 +1,8 @@
 //! The embedded limiter as a subject.
 
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
 use ratewindow::{Decision, Limiter, ManualClock, Quota, Receipt, Terms};
@@ -18,6 +21,18 @@ pub struct Embedded {
     limiter: Limiter,
     clock: ManualClock,
     crowd: usize,
+    /// For each of a bucket's keys, limits and revisions, its alias and the low byte of its hash.
+    aliases: HashMap<(u8, u32, u64), (u32, u8)>,
+}
+
+/// A key that learns its own hash.
+struct Probe<K>(K, Cell<u64>);
+
+impl<K: Hash> Hash for Probe<K> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.hash(hasher);
+        self.1.set(hasher.finish());
+    }
 }
 
 impl Embedded {
@@ -25,7 +40,40 @@ impl Embedded {
     pub fn new(quota: Quota) -> Self {
         let clock = ManualClock::at_unix_millis(0);
         let builder = Limiter::builder(quota).max_keys(MAX_KEYS).seed([3; 32]);
-        Self { limiter: builder.clock(clock.clone()).build().unwrap(), clock, crowd: 0 }
+        Self {
+            limiter: builder.clock(clock.clone()).build().unwrap(),
+            clock,
+            crowd: 0,
+            aliases: HashMap::new(),
+        }
+    }
+
+    /// The key to give the limiter. Buckets whose hashes end alike can lower each other's refunds,
+    /// which the model does not allow for, so each gets a name with an ending of its own.
+    fn alias(&mut self, key: u8, terms: Terms) -> u32 {
+        let quota = self.limiter.quota();
+        let (limit, revision) = (terms.limit_under(quota), terms.revision());
+        if !quota.is_smooth() {
+            return key.into();
+        }
+        if let Some(&(alias, _)) = self.aliases.get(&(key, limit, revision)) {
+            return alias;
+        }
+        let is_plain = limit == quota.limit() && revision == 0;
+        let mut candidates = (u32::from(key)..).step_by(256).map(|alias| {
+            let plain = self.hash(alias);
+            (alias, if is_plain { plain } else { self.hash((plain, limit, revision)) } as u8)
+        });
+        let is_free = |ending| self.aliases.values().all(|taken| taken.1 != ending);
+        let found = candidates.find(|&(_, ending)| is_free(ending)).expect("keys are few");
+        self.aliases.insert((key, limit, revision), found);
+        found.0
+    }
+
+    fn hash(&self, key: impl Hash) -> u64 {
+        let probe = Probe(key, Cell::new(0));
+        let _ = self.limiter.peek(&probe, Terms::new());
+        probe.1.get()
     }
 }
 
@@ -40,18 +88,22 @@ impl Subject for Embedded {
     }
 
     fn check(&mut self, key: u8, terms: Terms) -> Decision {
+        let key = self.alias(key, terms);
         self.limiter.check_with(&key, terms)
     }
 
     fn check_refundable(&mut self, key: u8, terms: Terms) -> (Decision, Receipt) {
+        let key = self.alias(key, terms);
         self.limiter.check_refundable(&key, terms)
     }
 
     fn peek(&mut self, key: u8, terms: Terms) -> Decision {
+        let key = self.alias(key, terms);
         self.limiter.peek(&key, terms)
     }
 
     fn reset(&mut self, key: u8, terms: Terms) -> bool {
+        let key = self.alias(key, terms);
         self.limiter.reset(&key, terms)
     }
 

@@ -1,5 +1,5 @@
 -- A token bucket. Its value is a time, the `count` of units that it lacked then, the `part` of the
--- next unit that had refilled, and its life.
+-- next unit that had refilled, its life, and the `credits` that refunds have given since it was full.
 --
 -- A unit has as many parts as the window has milliseconds, and `limit` parts refill in each
 -- millisecond. So every number is whole, and nothing drifts.
@@ -28,9 +28,44 @@ do
     return count - units, rest
   end
 
+  -- The sum of two amounts, each a count of units less some parts.
+  local function add(count, part, other_count, other_part, window)
+    count, part = count + other_count, part + other_part
+    if part < 0 then return count + 1, part + window end
+    if part >= window then return count - 1, part - window end
+    return count, part
+  end
+
+  -- Time is cut into slices, which take turns at the counters in `credits`. Each counter has what
+  -- was given to the charges of its slice or before it, during that slice or after it.
+  local SLICES_PER_REFILL, COUNTERS, WRAP = 32, 14, 2 ^ 48
+
+  local function slice_of(state, time)
+    local millis = divide(state.burst, math.ceil(state.window / SLICES_PER_REFILL), 0, state.limit)
+    return math.floor(time / math.max(millis, 1))
+  end
+
+  local function counter(state, slice)
+    if state.credits == '' then return 0, 0 end
+    local count, part = unpack('>dd', state.credits, slice % COUNTERS * 16 + 1)
+    return count, part
+  end
+
+  local function record(state, count, part, first)
+    local slices, counters = slice_of(state, state.time) - first + 1, {}
+    for turn = 0, COUNTERS - 1 do
+      local sum, sum_part = counter(state, turn)
+      if (turn - first) % COUNTERS < slices then
+        sum, sum_part = add(sum, sum_part, count, part, state.window)
+      end
+      counters[turn + 1] = pack('>dd', sum % WRAP, sum_part)
+    end
+    state.credits = table.concat(counters)
+  end
+
   kinds.bucket = {
     load = function(value, window, limit, burst)
-      local count, time, part, life, spilled = 0, now, 0, now % HIGH, 0
+      local count, time, part, life, spilled, credits = 0, now, 0, now % HIGH, 0, ''
       if value then
         local saved, old_count, old_part, old_life = unpack('>dddI4', value)
         -- A time over a window ahead was written under a clock that has been put right.
@@ -39,10 +74,14 @@ do
           count, part = refill(old_count, old_part, time - saved, window, limit)
           life = old_life
           if count == 0 then spilled = (limit * (time - saved) + old_part) / window - old_count end
+          if #value > 28 then
+            -- A full bucket owes its receipts nothing. Its credits go, and a new life declines them.
+            if count > 0 then credits = value:sub(29) else life = (life + 1) % HIGH end
+          end
         end
       end
       return {
-        count = count, time = time, life = life, part = part,
+        count = count, time = time, life = life, part = part, credits = credits,
         window = window, limit = limit, burst = burst, spilled = spilled,
       }
     end,
@@ -57,22 +96,36 @@ do
       return 0
     end,
 
-    refund = function(state, units, time, life, count, part)
+    credited = function(state)
+      return counter(state, slice_of(state, state.time))
+    end,
+
+    refund = function(state, units, time, life, count, part, cost, credited, credited_part)
       if life ~= state.life or state.count == 0 then return false end
-      -- What has refilled since the charge is not given back a second time.
-      count, part = refill(count, part, math.max(state.time - time, 0), state.window, state.limit)
-      if count == 0 then return false end
+      local window, limit, millis = state.window, state.limit, math.max(state.time - time, 0)
+      local slice = slice_of(state, time)
+      local given, given_part = counter(state, slice)
+      given, given_part = add(given, given_part, -credited, -credited_part, window)
+      given = given % WRAP
+
+      -- Two amounts are sure not to have refilled. One is the debt just after the charge, less the
+      -- refill and what earlier charges got back since. The other is the cost, less the refill.
+      count, part = refill(count, part, millis, window, limit)
+      local was_last = given == 0 and count == state.count and part == state.part
+      count, part = add(count, part, -given, -given_part, window)
+      local own, own_part = refill(cost, 0, millis, window, limit)
+      if own > count or own == count and own_part < part then count, part = own, own_part end
+      if count <= 0 then return false end
       if units < count then count, part = units, 0 end
 
-      count, part = state.count - count, state.part - part
-      if part < 0 then count, part = count + 1, part + state.window end
-      if count <= 0 then count, part = 0, 0 end
-      state.count, state.part = count, part
+      state.count, state.part = add(state.count, state.part, -count, -part, window)
+      if state.count <= 0 then state.count, state.part = 0, 0 end
+      if not was_last then record(state, count, part, slice) end
       return true
     end,
 
     clear = function(state)
-      state.count, state.part, state.life = 0, 0, (state.life + 1) % HIGH
+      state.count, state.part, state.life, state.credits = 0, 0, (state.life + 1) % HIGH, ''
     end,
 
     falls_to = function(state, count)
@@ -86,7 +139,8 @@ do
       local count, burst, limit = state.count, state.burst, state.limit
       -- A receipt can be good for as long as a whole burst takes to refill.
       local millis = limit > 0 and (count > burst and count or burst) * state.window / limit or 0
-      return pack('>dddI4', state.time, count, state.part, state.life), state.time - now + millis
+      local value = pack('>dddI4', state.time, count, state.part, state.life) .. state.credits
+      return value, state.time - now + millis
     end,
   }
 end

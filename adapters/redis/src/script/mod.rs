@@ -110,5 +110,7 @@ fn push_operation(input: &mut Vec<u8>, operation: Operation) {
         input.extend(charged.life.to_be_bytes());
         push_double(input, charged.count);
         push_double(input, charged.part);
+        input.extend(charged.cost.to_be_bytes());
+        charged.credited.into_iter().for_each(|number| push_double(input, number));
     }
 }

@@ -16,9 +16,11 @@ end
 --   load(value, window, limit, burst)  The state of a key, whose value is false if it has none.
 --   spend(state, units, unused_life)   Counts the units, whether or not they fit. If a receipt is
 --                                      wanted, `unused_life` is a number that no key has had.
---   refund(state, units, time, life, count, part)
+--   refund(state, units, time, life, count, part, cost, credited, credited_part)
 --                                      Gives units back, given the state's fields just after they
 --                                      were spent, and says whether it did.
+--   credited(state)                    Optional. What refunds have given so far, as a count and a
+--                                      part. A receipt brings both back to `refund`.
 --   catch_up(state, count)             Optional. Takes in what the caller admitted during an outage,
 --                                      and returns how much of that has to be counted apart.
 --   clear(state)                       Resets the key, so that earlier receipts are declined.

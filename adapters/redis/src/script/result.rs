@@ -39,7 +39,8 @@ impl Unread<'_> {
         let [outcome] = self.bytes()?;
         let (count_before, count_after, reset) = (self.double()?, self.double()?, self.double()?);
         let (spent, spilled) = (self.fraction()? as i64, self.fraction()?);
-        let stamp = if outcome == STAMPED { Some(self.stamp(count_after)?) } else { None };
+        let stamp =
+            if outcome == STAMPED { Some(self.stamp(count_after, spent as u32)?) } else { None };
         Some(Reply {
             took_effect: outcome != UNCHANGED,
             count_before,
@@ -52,8 +53,9 @@ impl Unread<'_> {
         })
     }
 
-    fn stamp(&mut self, count: u64) -> Option<Stamp> {
+    fn stamp(&mut self, count: u64, cost: u32) -> Option<Stamp> {
         let (time, life) = (self.double()?, u32::from_be_bytes(self.bytes()?));
-        Some(Stamp { count, time, life, part: self.double()? })
+        let (part, credited) = (self.double()?, [self.double()?, self.double()?]);
+        Some(Stamp { count, time, life, part, cost, credited })
     }
 }

@@ -61,9 +61,9 @@ while done < total do
       elseif operation == CHARGE then
         kind.spend(state, units)
       elseif operation == REFUND then
-        local time, life, count, part
-        time, life, count, part, at = unpack('>dIdd', input, at)
-        took_effect = kind.refund(state, units, time, life, count, part)
+        local time, life, count, part, cost, credited, credited_part
+        time, life, count, part, cost, credited, credited_part, at = unpack('>dIddIdd', input, at)
+        took_effect = kind.refund(state, units, time, life, count, part, cost, credited, credited_part)
       else
         kind.clear(state)
         stored, missed, unreported[k] = 0, 0, 0
@@ -84,8 +84,10 @@ while done < total do
       replied = replied + 1
       local reset = kind.falls_to(state, goal)
       if took_effect and operation == CHECK_REFUNDABLE then
-        replies[replied] = pack('>BddddddId', STAMPED, before, count, reset, count - stored, spilled,
-          state.time, state.life, state.part or 0)
+        local credited, credited_part = 0, 0
+        if kind.credited then credited, credited_part = kind.credited(state) end
+        replies[replied] = pack('>BddddddIddd', STAMPED, before, count, reset, count - stored, spilled,
+          state.time, state.life, state.part or 0, credited, credited_part)
       else
         replies[replied] = pack('>Bddddd', took_effect and CHANGED or UNCHANGED, before, count, reset,
           count - stored, spilled)

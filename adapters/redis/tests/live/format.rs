@@ -76,6 +76,27 @@ async fn a_bucket_is_stored_as_a_time_what_it_lacked_then_and_its_life() {
 }
 
 #[tokio::test]
+async fn a_bucket_keeps_what_overlapping_refunds_gave_until_it_is_full() {
+    let (server, clock) = (Server::start(), clock());
+    let quota = MINUTE.smooth().with_burst(10).unwrap();
+    let (limiter, _) = connect(builder(&server.url(), quota).clock(clock.clone())).await;
+    let (half, bytes) = (cost(10).with_limit(120, 7), || hex_value(&server, BUCKET).len() / 2);
+    let (_, first) = limiter.check_refundable("acme", half).await;
+    let (_, last) = limiter.check_refundable("acme", half).await;
+    assert!(limiter.refund(last).await);
+    assert_eq!(bytes(), 28);
+
+    let (_, second) = limiter.check_refundable("acme", half).await;
+    assert!(limiter.refund(first).await);
+    assert_eq!(bytes(), 28 + 14 * 16);
+
+    clock.advance(Duration::from_secs(5));
+    assert!(limiter.check_with("acme", half.with_cost(20)).await.is_allowed());
+    assert_eq!(bytes(), 28);
+    assert!(!limiter.refund(second).await);
+}
+
+#[tokio::test]
 async fn a_month_is_stored_as_a_fixed_window_and_expires_31_days_after_its_end() {
     let server = Server::start();
     let (limiter, _) = connect(builder(&server.url(), Quota::per_month(60)).clock(clock())).await;
