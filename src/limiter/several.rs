@@ -17,7 +17,7 @@ pub(crate) struct Claim<'a> {
 }
 
 impl Claim<'_> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peek(&self) -> Decision {
         let Self { limiter, hash, terms } = *self;
         limiter

@@ -1,6 +1,6 @@
+use alloc::borrow::Cow;
 use alloc::boxed::Box;
 use alloc::string::String;
-use alloc::sync::Arc;
 use core::fmt;
 use core::ops::ControlFlow::{Break, Continue};
 
@@ -139,7 +139,8 @@ impl AccountPolicy {
 
         let watch = PathWatch::on(head);
         let watched = Watched { head: head.clone(), watch: watch.clone() };
-        let attempt = Attempt { head: watched, credential: credential.clone(), client };
+        let attempt =
+            Attempt { head: watched, credential: caller.credential.map(Box::from), client };
         let Permit { account, identity, terms, budget } = match authenticate(attempt).await {
             Ok(permit) => permit,
             Err(denial) => return Err(self.count(denial, caller, cleared)),
@@ -198,11 +199,11 @@ impl AccountPolicy {
         read(&Request::new(shown, &self.settings, Lookup::Done(Some(caller.client))))
     }
 
-    fn credential_of(&self, head: &dyn Head) -> Option<Arc<str>> {
+    fn credential_of<'a>(&self, head: &'a dyn Head) -> Option<Cow<'a, str>> {
         let bytes = (self.credential)(head)?.trim_ascii();
         (!bytes.is_empty()).then(|| match core::str::from_utf8(bytes) {
             Ok(text) => text.into(),
-            Err(_) => String::from_utf8_lossy(bytes).into(),
+            Err(_) => String::from_utf8_lossy(bytes),
         })
     }
 

@@ -1,4 +1,4 @@
-use alloc::sync::Arc;
+use alloc::boxed::Box;
 use core::fmt;
 use core::ops::Deref;
 
@@ -11,7 +11,7 @@ use crate::{Budget, Terms};
 /// It has the methods of [`Head`], such as `method` and `route`. `Debug` hides the credential.
 pub struct Attempt<H> {
     pub(super) head: Watched<H>,
-    pub(super) credential: Option<Arc<str>>,
+    pub(super) credential: Option<Box<str>>,
     pub(super) client: Client,
 }
 

@@ -139,22 +139,26 @@ where
         let budget = picked.as_ref().unwrap_or(&self.budget);
         let terms = self.terms.as_ref().map_or(Terms::new(), |terms| terms(&request));
         let key = (self.key)(&request);
-        let Some(limiter) = self.settings.sole(budget) else {
-            return self.spend(budget, key, terms, &request);
-        };
-        let decision = match key {
-            Some(key) => limiter.check_with(&key, terms),
-            None => match request.client_in(head) {
-                Some(client) => limiter.check_with(&client, terms),
+        let (decision, position) = match (self.settings.sole(budget), key) {
+            (Some(limiter), Some(key)) => (limiter.check_with(&key, terms), 0),
+            (Some(limiter), None) => match request.client_in(head) {
+                Some(client) => (limiter.check_with(&client, terms), 0),
+                None => return no_address(),
+            },
+            (None, key) => match self.spend(budget, key, terms, &request) {
+                Some(Break(Summary { decision, position })) => (decision, position),
+                Some(Continue(Answer::Ready(usage))) => return Break(self.conclude(&usage, head)),
+                Some(Continue(pending)) => return Continue(pending),
                 None => return no_address(),
             },
         };
-        Break(self.judge(Report::new(self.settings.dialect, decision), || budget.name(0), &request))
+        let report = Report::new(self.settings.dialect, decision);
+        Break(self.judge(report, || budget.name(position), &request))
     }
 }
 
 impl<F> KeyPolicy<F> {
-    /// The rest of [`rule`](Self::rule), for any budget.
+    /// Spends from any budget, or gives `None` if that needs a client who cannot be found.
     #[inline(never)]
     fn spend(
         &self,
@@ -162,7 +166,7 @@ impl<F> KeyPolicy<F> {
         key: Option<impl Key>,
         terms: Terms,
         request: &Request<'_>,
-    ) -> ControlFlow<Result<Option<Report>, Reply>, Answer<Usage>> {
+    ) -> Option<ControlFlow<Summary, Answer<Usage>>> {
         let needs_client = key.is_none() || budget.counts_addresses();
         let client = match request.lookup() {
             _ if needs_client || self.settings.shares_usage => request.client(),
@@ -170,20 +174,12 @@ impl<F> KeyPolicy<F> {
             Lookup::Done(client) => client,
             Lookup::NotYet => None,
         };
-        let spent = match (key, client) {
+        Some(match (key, client) {
             (Some(key), Some(client)) => self.settings.spend(budget, &client.with_key(key), terms),
             (Some(key), None) if !needs_client => self.settings.spend(budget, &key, terms),
             (None, Some(client)) => self.settings.spend(budget, &client, terms),
-            (_, None) => return Break(Err(self.settings.no_client_address(request))),
-        };
-        match spent {
-            Break(Summary { position, decision }) => {
-                let report = Report::new(self.settings.dialect, decision);
-                Break(self.judge(report, || budget.name(position), request))
-            }
-            Continue(Answer::Ready(usage)) => Break(self.conclude(&usage, &**request)),
-            Continue(pending) => Continue(pending),
-        }
+            (_, None) => return None,
+        })
     }
 
     /// For adapters: rules on a request whose answer from [`rule`](Self::rule) has come.

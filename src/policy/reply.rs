@@ -228,7 +228,7 @@ fn without_controls(text: &[u8]) -> Vec<u8> {
 
 /// gRPC calls are POSTs. Any other request must get its 429, as a cache might keep an empty 200.
 fn grpc_content_type(head: &dyn Head) -> Option<&'static &'static str> {
-    let sent = head.header("content-type").filter(|_| head.method() == "POST")?;
+    let sent = (head.method() == "POST").then(|| head.header("content-type"))??;
     let essence = sent.split(|byte| matches!(byte, b'+' | b';')).next()?.trim_ascii();
     ["application/grpc", "application/grpc-web", "application/grpc-web-text"]
         .iter()

@@ -87,8 +87,8 @@ impl Report {
     #[inline(always)]
     pub(super) fn write(&self, headers: &mut impl ResponseHeaders) {
         let dialect = match &self.task {
-            Task::Headers(dialect) => *dialect,
-            Task::Detailed(detail) if detail.dialect.name().is_none() => detail.dialect,
+            Task::Headers(dialect) => dialect,
+            Task::Detailed(detail) if detail.dialect.name().is_none() => &detail.dialect,
             Task::Detailed(detail) => {
                 return stacking::list(detail.dialect, &detail.usage, headers);
             }
@@ -107,7 +107,7 @@ impl Report {
         );
         if is_taken {
             dialect.fields()[..written].iter().for_each(|&field| headers.remove(field));
-            stacking::merge(dialect, &self.decision, None, headers);
+            stacking::merge(*dialect, &self.decision, None, headers);
         }
     }
 }

@@ -68,7 +68,9 @@ impl Settings {
         head: &dyn Head,
     ) -> Result<Report, Reply> {
         let (decision, request) = (report.decision, request.decided_by(self.shown(limit).as_str()));
-        self.tell_of(&decision, account, &request);
+        if self.observer.is_some() || telemetry::IS_ON {
+            self.tell_of(&decision, account, &request);
+        }
         let is_refused = !decision.is_allowed() && !self.is_shadow;
         if is_refused { Err(self.refusal(report, &request, head)) } else { Ok(report) }
     }

@@ -6,6 +6,8 @@ use super::{Event, Request};
 use crate::Decision;
 use crate::plan::Name;
 
+pub(super) const IS_ON: bool = cfg!(any(feature = "tracing", feature = "metrics"));
+
 /// The last minute in which a policy warned of each full table, counted from 1.
 #[derive(Default)]
 pub(super) struct OverflowWarnings {

@@ -1,22 +1,43 @@
 //! The core's headers as actix's.
 
-use actix_web::http::header::{HeaderMap, HeaderName, HeaderValue};
+use actix_web::http::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use ratewindow::headers::{Field, Value};
 use ratewindow::policy::adapter::ResponseHeaders;
 
 pub(crate) struct Headers<'a>(pub(crate) &'a mut HeaderMap);
 
+impl Headers<'_> {
+    /// actix has no entry API, and its `insert` hands back a large iterator. Undoing the rare clash
+    /// spares every other field that, and a second look-up.
+    #[inline(always)]
+    fn set_unless_taken(&mut self, field: Field, line: HeaderValue) -> bool {
+        let names = self.0.len_keys();
+        self.0.append(name(field), line);
+        let is_new = self.0.len_keys() > names;
+        if !is_new {
+            self.remove_last(field);
+        }
+        is_new
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn remove_last(&mut self, field: Field) {
+        let lines = self.0.remove(name(field));
+        let kept = lines.len() - 1;
+        lines.take(kept).for_each(|line| self.0.append(name(field), line));
+    }
+}
+
 impl ResponseHeaders for Headers<'_> {
     #[inline(always)]
     fn insert_new(&mut self, field: Field, value: Value) -> bool {
-        // actix has no entry API. Undoing the rare clash spares every other field a second look-up.
-        let earlier = self.0.insert(name(field), self::value(value));
-        if earlier.is_empty() {
-            return true;
+        // A call in each arm builds the line where it is read. Copying it there would stall.
+        match (value.as_static(), value.as_integer()) {
+            (Some(text), _) => self.set_unless_taken(field, HeaderValue::from_static(text)),
+            (None, Some(integer)) => self.set_unless_taken(field, HeaderValue::from(integer)),
+            (None, None) => self.set_unless_taken(field, value.with_bytes(text)),
         }
-        self.remove(field);
-        earlier.for_each(|line| self.0.append(name(field), line));
-        false
     }
 
     fn lines(&self, field: Field) -> impl Iterator<Item = &[u8]> {
@@ -54,12 +75,13 @@ fn name(field: Field) -> HeaderName {
     )
 }
 
+/// Nearly every reply is JSON, whose bytes the compiler can check.
 #[inline(always)]
-fn value(value: Value) -> HeaderValue {
-    match (value.as_static(), value.as_integer()) {
-        (Some(text), _) => HeaderValue::from_static(text),
-        (None, Some(integer)) => HeaderValue::from(integer),
-        (None, None) => value.with_bytes(text),
+pub(crate) fn add_content_type(map: &mut HeaderMap, content_type: &'static str) {
+    const JSON: &str = "application/json";
+    match content_type {
+        JSON => map.append(CONTENT_TYPE, const { HeaderValue::from_static(JSON) }),
+        other => map.append(CONTENT_TYPE, HeaderValue::from_static(other)),
     }
 }
 

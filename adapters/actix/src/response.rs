@@ -1,14 +1,13 @@
-use actix_web::body::EitherBody;
+use actix_web::body::{BoxBody, EitherBody};
 use actix_web::dev::{ServiceRequest, ServiceResponse};
 use actix_web::http::StatusCode;
-use actix_web::http::header::{CONTENT_TYPE, HeaderValue};
 use actix_web::{Error, HttpResponse};
 use ratewindow::Decision;
 use ratewindow::headers::Dialect;
 use ratewindow::policy::Reply;
 use ratewindow::policy::adapter::Report;
 
-use crate::headers::Headers;
+use crate::headers::{Headers, add_content_type};
 
 pub(crate) type Outcome<B> = Result<ServiceResponse<EitherBody<B>>, Error>;
 
@@ -66,9 +65,9 @@ fn render(reply: Reply) -> HttpResponse {
     let status = StatusCode::from_u16(reply.status()).expect("a three-digit status");
     let mut response = HttpResponse::new(status);
     let map = response.headers_mut();
-    map.insert(CONTENT_TYPE, HeaderValue::from_static(reply.content_type()));
+    add_content_type(map, reply.content_type());
     reply.write(&mut Headers(map));
-    response.set_body(reply.into_body()).map_into_boxed_body()
+    response.set_body(BoxBody::new(reply.into_body()))
 }
 
 pub(crate) fn answered<B>(response: HttpResponse, request: ServiceRequest) -> Outcome<B> {

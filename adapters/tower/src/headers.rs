@@ -1,5 +1,6 @@
 //! The core's headers as `http`'s.
 
+use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use ratewindow::headers::{Field, Value};
 use ratewindow::policy::adapter::ResponseHeaders;
@@ -7,28 +8,37 @@ use ratewindow::policy::adapter::ResponseHeaders;
 pub(crate) struct Headers<'a>(pub(crate) &'a mut HeaderMap);
 
 impl Headers<'_> {
-    #[inline]
-    fn has(&self, field: Field) -> bool {
-        !self.0.is_empty() && self.0.contains_key(name(field))
+    /// `append` is faster than `entry` or `insert`, so the rare clash is undone afterwards.
+    #[inline(always)]
+    fn set_unless_taken(&mut self, field: Field, line: HeaderValue) -> bool {
+        let was_taken = self.0.append(name(field), line);
+        if was_taken {
+            self.remove_last(field);
+        }
+        !was_taken
     }
 
     #[cold]
     #[inline(never)]
-    fn put_back(&mut self, field: Field, line: HeaderValue) {
-        self.0.insert(name(field), line);
+    fn remove_last(&mut self, field: Field) {
+        let mut lines: Vec<_> = self.0.get_all(name(field)).iter().cloned().collect();
+        lines.pop();
+        self.remove(field);
+        for line in lines {
+            self.0.append(name(field), line);
+        }
     }
 }
 
 impl ResponseHeaders for Headers<'_> {
     #[inline(always)]
     fn insert_new(&mut self, field: Field, value: Value) -> bool {
-        // `insert` is faster than `entry`, but hands back one line, and a list may have several.
-        if matches!(field, Field::RateLimit | Field::RateLimitPolicy) && self.has(field) {
-            return false;
+        // A call in each arm builds the line where it is read. Copying it there would stall.
+        match (value.as_static(), value.as_integer()) {
+            (Some(text), _) => self.set_unless_taken(field, HeaderValue::from_static(text)),
+            (None, Some(integer)) => self.set_unless_taken(field, HeaderValue::from(integer)),
+            (None, None) => self.set_unless_taken(field, value.with_bytes(text)),
         }
-        let Some(earlier) = self.0.insert(name(field), self::value(value)) else { return true };
-        self.put_back(field, earlier);
-        false
     }
 
     fn lines(&self, field: Field) -> impl Iterator<Item = &[u8]> {
@@ -66,13 +76,14 @@ fn name(field: Field) -> HeaderName {
     )
 }
 
+/// Nearly every reply is JSON, whose bytes the compiler can check.
 #[inline(always)]
-fn value(value: Value) -> HeaderValue {
-    match (value.as_static(), value.as_integer()) {
-        (Some(text), _) => HeaderValue::from_static(text),
-        (None, Some(integer)) => HeaderValue::from(integer),
-        (None, None) => value.with_bytes(text),
-    }
+pub(crate) fn add_content_type(map: &mut HeaderMap, content_type: &'static str) {
+    const JSON: &str = "application/json";
+    match content_type {
+        JSON => map.append(CONTENT_TYPE, const { HeaderValue::from_static(JSON) }),
+        other => map.append(CONTENT_TYPE, HeaderValue::from_static(other)),
+    };
 }
 
 fn text(line: &[u8]) -> HeaderValue {

@@ -1,15 +1,14 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Response, StatusCode};
+use http::{Response, StatusCode};
 use http_body_util::{Either, Full};
 use ratewindow::Decision;
 use ratewindow::headers::Dialect;
 use ratewindow::policy::Reply;
 use ratewindow::policy::adapter::Report;
 
-use crate::headers::Headers;
+use crate::headers::{Headers, add_content_type};
 
 /// The body of a layer's response: the service's own, or that of a refusal.
 pub type ResponseBody<B> = Either<B, Full<Bytes>>;
@@ -31,7 +30,7 @@ pub type ResponseBody<B> = Either<B, Full<Bytes>>;
 /// }
 /// ```
 pub fn refusal(decision: Decision, dialect: Dialect) -> Option<Response<Full<Bytes>>> {
-    Reply::for_decision(decision, dialect).map(render)
+    Reply::for_decision(decision, dialect).map(|reply| render(reply, |body| body))
 }
 
 #[inline]
@@ -51,22 +50,22 @@ fn finish(report: &Report, status: StatusCode, map: &mut http::HeaderMap) {
 }
 
 pub(crate) fn from_reply<B>(reply: Reply) -> Response<ResponseBody<B>> {
-    render(reply).map(Either::Right)
+    render(reply, Either::Right)
 }
 
 #[inline]
-fn render(reply: Reply) -> Response<Full<Bytes>> {
+fn render<B>(reply: Reply, wrap: impl FnOnce(Full<Bytes>) -> B) -> Response<B> {
     if let Some(fault) = reply.fault() {
         log::error!(target: "ratewindow", "{fault}");
     }
     let mut response = Response::new(());
     *response.status_mut() = StatusCode::from_u16(reply.status()).expect("a three-digit status");
     let map = response.headers_mut();
-    map.insert(CONTENT_TYPE, HeaderValue::from_static(reply.content_type()));
+    add_content_type(map, reply.content_type());
     reply.write(&mut Headers(map));
     let body = match reply.into_body() {
         Cow::Borrowed(bytes) => Bytes::from(bytes),
         Cow::Owned(bytes) => Bytes::from(bytes),
     };
-    response.map(|()| Full::new(body))
+    response.map(|()| wrap(Full::new(body)))
 }
