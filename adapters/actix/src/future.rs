@@ -13,7 +13,7 @@ use crate::response::{self, Outcome};
 pub(crate) type Boxed<B> = Pin<Box<dyn Future<Output = Outcome<B>>>>;
 
 pin_project! {
-    /// The response of a [`Limit`](crate::Limit). It is boxed only while a shared store is asked.
+    /// The response of a [`Limit`](crate::Limit). Only a refusal or a shared store boxes it.
     pub struct LimitFuture<F, B> {
         #[pin]
         state: State<F, B>,
@@ -24,7 +24,8 @@ pin_project! {
     #[project = Projected]
     enum State<F, B> {
         Passed { #[pin] future: F, report: Option<Report> },
-        Stopped { outcome: Option<Outcome<B>> },
+        // actix moves the future several times, so a refusal must not make every one larger.
+        Stopped { outcome: Option<Box<Outcome<B>>> },
         Waiting { future: Boxed<B> },
     }
 }
@@ -41,7 +42,9 @@ impl<F, B> LimitFuture<F, B> {
                 share_usage(report.as_ref(), &request);
                 State::Passed { future: inner.call(request), report }
             }
-            Err(reply) => State::Stopped { outcome: Some(response::from_reply(reply, request)) },
+            Err(reply) => {
+                State::Stopped { outcome: Some(Box::new(response::from_reply(reply, request))) }
+            }
         };
         Self { state }
     }
@@ -61,7 +64,7 @@ impl<F: Future<Output = Result<ServiceResponse<B>, Error>>, B> Future for LimitF
                 future.poll(cx).map(|outcome| response::reported(outcome, report.take()))
             }
             Projected::Stopped { outcome } => {
-                Poll::Ready(outcome.take().expect("polled after it finished"))
+                Poll::Ready(*outcome.take().expect("polled after it finished"))
             }
             Projected::Waiting { future } => future.as_mut().poll(cx),
         }
