@@ -60,10 +60,11 @@ fn print_row(title: &str, times: impl IntoIterator<Item = f64>) {
     println!("| {title} |{cells}");
 }
 
-fn operations(quota: Quota, keys: usize) -> [(&'static str, f64); 8] {
+fn operations(quota: Quota, keys: usize) -> [(&'static str, f64); 9] {
     let (ids, own) = (random_ids(keys), ONE.with_limit(u32::MAX - 1, 3));
     let limiter = filled(quota, keys.max(DEFAULT_KEYS), ONE, 0..keys);
-    let with_own = filled(quota, keys.max(DEFAULT_KEYS), own, 0..keys);
+    let (with_own, site) =
+        (filled(quota, keys.max(DEFAULT_KEYS), own, 0..keys), Limiter::new(quota));
     let batch = |ids: &[usize]| {
         let mut decisions = Vec::with_capacity(32);
         for ids in ids.chunks(32) {
@@ -71,12 +72,15 @@ fn operations(quota: Quota, keys: usize) -> [(&'static str, f64); 8] {
             black_box(&mut decisions).clear();
         }
     };
+    let two_limits =
+        |id: &usize| Limiter::check_all([limiter.claim(id, ONE), site.claim(&(), ONE)]);
     [
         ("check", time(&ids, 1, each(|id| limiter.check(id)))),
         ("check, own limit", time(&ids, 1, each(|id| with_own.check_with(id, own)))),
         ("check, cost 5", time(&ids, 1, each(|id| limiter.check_with(id, ONE.with_cost(5))))),
         ("batch of 32, each key", time(&ids, 1, batch)),
         ("peek", time(&ids, 1, each(|id| limiter.peek(id, ONE)))),
+        ("two limits", time(&ids, 1, each(two_limits))),
         ("stats, in µs", time(&[()], 1, each(|()| limiter.stats())) / 1_000.0),
         (
             "check and refund",

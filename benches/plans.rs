@@ -28,7 +28,7 @@ fn medians(keys: usize) -> Vec<(&'static str, f64)> {
         [Quota::per_hour(u32::MAX), Quota::per_hour(u32::MAX).rolling()].map(Limiter::new);
     let [one, three, mixed] =
         ["N/h", "N/min, N/h, N/month", "N/min, N/h rolling, N/month"].map(budget);
-    let full = budget("N/min, N/h, 0/month");
+    let full = budget("N/min, N/h, 1/month");
     let cases = [
         ("`Limiter::check`, fixed", each(|id| fixed.check(id))),
         ("`Limiter::check`, rolling", each(|id| rolling.check(id))),

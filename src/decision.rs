@@ -165,13 +165,12 @@ impl Summary {
         each.map(|(position, decision)| Self { position, decision }).fold(Self::NO_LIMIT, Self::and)
     }
 
-    /// Picks the refusal with the longest wait. If both pass, it picks the one with less remaining,
-    /// and in a tie the one that resets later.
+    /// Picks the refusal with the longest wait, or else the tighter pass.
     #[inline(always)]
     pub(crate) fn and(self, later: Self) -> Self {
         let (a, b) = (self.decision, later.decision);
         let is_tighter = if a.is_allowed() && b.is_allowed() {
-            (b.available, a.reset) < (a.available, b.reset)
+            Tightness::new(b.available, b.reset) < Tightness::new(a.available, a.reset)
         } else {
             (a.verdict, a.wait_millis()) < (b.verdict, b.wait_millis())
         };
@@ -193,6 +192,20 @@ impl Summary {
             window_millis: pick!(decision.window_millis),
         };
         Self { position: pick!(position), decision }
+    }
+}
+
+/// Orders the limits that let a request pass: least left first, and in a tie the later reset.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Tightness(u128);
+
+impl Tightness {
+    /// Every limit is tighter than this.
+    pub(crate) const NONE: Self = Self(u128::MAX);
+
+    #[inline(always)]
+    pub(crate) const fn new(left: u32, reset: u64) -> Self {
+        Self((left as u128) << u64::BITS | !reset as u128)
     }
 }
 

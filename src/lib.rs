@@ -106,7 +106,7 @@ pub use clock::SystemClock;
 pub use clock::{Clock, ManualClock};
 pub use decision::Decision;
 pub use error::ConfigError;
-pub use limiter::{Builder, Limiter, Receipt, Stats};
+pub use limiter::{Builder, Claim, Limiter, Receipt, Stats};
 pub use plan::Plan;
 pub use quota::Quota;
 pub use tally::Tally;

@@ -56,6 +56,7 @@ fn no_operation_allocates_through_growth_overflow_and_rollover() {
             let _ = (manual.check(&key), system.check("a key"), manual.peek(&key, one));
             manual.refund(manual.check_refundable(&key, one).1);
             drop(plan.check(&key, one));
+            let _ = Limiter::check_all([manual.claim(&key, one), system.claim(&key, one)]);
             manual.reset(&key, one);
             manual.settle(manual.check_refundable(&key, one).1, 2);
             decisions.clear();

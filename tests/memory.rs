@@ -80,6 +80,26 @@ fn a_rolling_flood_stays_small(limit: u32, requests: usize, most: usize) {
     assert!(8 * gauge.bytes() < most);
 }
 
+/// The same keys in every window, each of them back before its last requests have expired.
+fn returning_rolling_keys_stay_small(requests: usize, most: usize) {
+    const KEYS: usize = 2_000_000 / 8;
+    let gauge = Gauge::new(Quota::per_minute(60).rolling(), DEFAULT_KEYS / 8);
+    let mut random = fastrand::Rng::with_seed(2);
+    for _ in 0..4 {
+        let mut order: Vec<_> = (0..KEYS * requests).map(|n| (n % KEYS) as u32).collect();
+        random.shuffle(&mut order);
+        for keys in order.chunks(order.len() / 1_000) {
+            keys.iter().for_each(|key| _ = gauge.limiter.check(key));
+            gauge.clock.advance(Duration::from_millis(60));
+        }
+    }
+    println!(
+        "rolling, {requests} requests a key and window: {} MiB at full size",
+        (8 * gauge.bytes()) >> 20
+    );
+    assert!(8 * gauge.bytes() < most);
+}
+
 fn a_busy_rolling_key_stays_small(keys: usize) {
     let gauge = Gauge::new(Quota::per_minute(60).rolling(), DEFAULT_KEYS);
     (0..150).for_each(|_| gauge.round(0..keys, 1_000));
@@ -93,7 +113,7 @@ fn a_rolling_limiter_has_a_ceiling() {
     let gauge = Gauge::new(Quota::per_minute(60).rolling(), MAX_KEYS);
     (0..180).for_each(|_| gauge.round(0..3 * MAX_KEYS, 1_000));
     println!("rolling, at the ceiling: {} bytes for {MAX_KEYS} keys", gauge.bytes());
-    assert!((1_400 * MAX_KEYS..1_500 * MAX_KEYS + (1 << 20) + (64 << 10)).contains(&gauge.bytes()));
+    assert!((2_000 * MAX_KEYS..2_150 * MAX_KEYS + (1 << 20) + (64 << 10)).contains(&gauge.bytes()));
 }
 
 #[test]
@@ -107,6 +127,8 @@ fn memory_follows_the_keys_up_to_its_ceiling() {
     a_rolling_flood_stays_small(60, 1, 96 << 20);
     a_rolling_flood_stays_small(u32::MAX, 1, 96 << 20);
     a_rolling_flood_stays_small(60, 3, 256 << 20);
+    returning_rolling_keys_stay_small(1, 96 << 20);
+    returning_rolling_keys_stay_small(3, 276 << 20);
     [3_000, 9_500].into_iter().for_each(a_busy_rolling_key_stays_small);
     a_rolling_limiter_has_a_ceiling();
 }

@@ -99,7 +99,7 @@ impl Budget {
     fn of(counts: Counts, plan: Plan) -> Self {
         let counts_addresses = plan.limits.iter().any(|limit| limit.scope == Scope::Address);
         let sole = match &counts {
-            Counts::Embedded(embedded) => embedded.sole(&plan),
+            Counts::Embedded(embedded) => embedded.sole(),
             Counts::Shared(_) => None,
         };
         Self(Arc::new(Inner {
@@ -145,9 +145,13 @@ impl Budget {
         if let Some(limiter) = self.sole() {
             return Answer::Ready(limiter.check_with(key, terms));
         }
-        match self.check_embedded(key, terms) {
-            Some(summary) => Answer::Ready(summary.decision),
-            None => self.spend(key, terms, false).map(|(each, _)| Summary::of(each).decision),
+        match &self.0.counts {
+            Counts::Embedded(embedded) => {
+                embedded.check(key, terms, |summary| Answer::Ready(summary.decision))
+            }
+            Counts::Shared(_) => {
+                self.spend(key, terms, false).map(|(each, _)| Summary::of(each).decision)
+            }
         }
     }
 
@@ -177,7 +181,7 @@ impl Budget {
     ) -> Answer<(Vec<Decision>, Vec<Receipt>)> {
         match &self.0.counts {
             Counts::Embedded(embedded) => {
-                Answer::Ready(embedded.reserve(self.plan(), key, terms, wants_receipts))
+                Answer::Ready(embedded.reserve(key, terms, wants_receipts))
             }
             Counts::Shared(shared) => shared.ask(
                 self.plan(),
@@ -193,7 +197,7 @@ impl Budget {
     pub fn peek<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Answer<Usage> {
         let (budget, client, plan) = (self.clone(), key.sender(), self.plan());
         let decisions = match &self.0.counts {
-            Counts::Embedded(embedded) => Answer::Ready(embedded.peek(plan, key, terms)),
+            Counts::Embedded(embedded) => Answer::Ready(embedded.peek(key, terms)),
             Counts::Shared(shared) => shared.ask(plan, (key, terms), |_| true, Store::peek),
         };
         decisions.map(move |decisions| Usage::new(budget, client, decisions, Vec::new()))
@@ -207,9 +211,7 @@ impl Budget {
     pub fn reset<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Answer<bool> {
         let is_own = |scope| scope != Scope::Site;
         match &self.0.counts {
-            Counts::Embedded(embedded) => {
-                Answer::Ready(embedded.reset(self.plan(), key, terms, is_own))
-            }
+            Counts::Embedded(embedded) => Answer::Ready(embedded.reset(key, terms, is_own)),
             Counts::Shared(shared) => shared.ask(self.plan(), (key, terms), is_own, Store::reset),
         }
     }
@@ -223,7 +225,7 @@ impl Budget {
     #[inline(always)]
     pub(crate) fn check_embedded<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Option<Summary> {
         match &self.0.counts {
-            Counts::Embedded(embedded) => Some(embedded.check(self.plan(), key, terms)),
+            Counts::Embedded(embedded) => embedded.check(key, terms, Some),
             Counts::Shared(_) => None,
         }
     }

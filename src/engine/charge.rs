@@ -3,7 +3,6 @@
 //! The usual check is short and inlined, so that the next call's cache miss can overlap it. What it
 //! cannot do goes to functions that take only integers: a struct would have to be stored first.
 
-use super::fixed::Fixed;
 use super::kind::{Charge, Demand, Kind, Mark};
 use super::table::Cell;
 use super::time::{Epoch, Moment};
@@ -13,11 +12,14 @@ use crate::{Decision, Tally, Terms};
 /// A time that is in no window.
 const NO_READING: u64 = 1 << 62;
 
+/// With a reading: the key is in its first bucket.
+const IS_AT_HOME: u64 = 1 << 63;
+
 /// Where and when a cost was spent.
 #[derive(Clone, Copy)]
 pub(crate) struct Spent {
     pub(super) hash: u64,
-    cost: u32,
+    pub(super) cost: u32,
     pub(super) limit: u32,
     /// `None` if nothing was.
     pub(super) place: Option<Place>,
@@ -104,7 +106,7 @@ impl Engine {
     /// Charges `units` more to the key of an earlier decision, even past its limit.
     pub(crate) fn overdraw(&self, spent: Spent, units: u32) {
         with_kind!(self, |kind| {
-            let demand = Demand { forced: true, ..kind.demand(units, spent.limit) };
+            let demand = Demand { forced: true, ..self.demand(units, spent.limit) };
             self.charge_until_done(kind, spent.hash, demand, ())
         });
     }
@@ -133,62 +135,53 @@ impl Engine {
         recorder: impl Recorder,
     ) -> Decision {
         let (cost, limit) = (terms.cost(), terms.limit_under(self.quota));
-        let tally = match &self.kind {
-            AnyKind::Fixed(_) => {
-                match self.try_usual(&Fixed, hash, cost, limit, moment, recorder) {
-                    Ok(tally) => return tally.charged(cost, limit, self.quota),
-                    Err(reading) => {
-                        self.decide_anywhere(&Fixed, hash, cost, limit, reading, recorder)
-                    }
-                }
+        // For a window, the compiler can then see that the burst is the limit.
+        let demand = Demand { cost, limit, burst: limit, forced: false };
+        match &self.kind {
+            AnyKind::Fixed(fixed) => self.decide_as(fixed, hash, demand, moment, recorder),
+            AnyKind::Rolling(rolling) => self.decide_as(&**rolling, hash, demand, None, recorder),
+            AnyKind::Smooth(smooth) => {
+                let demand = Demand { burst: terms.burst_under(self.quota), ..demand };
+                self.decide_as(smooth, hash, demand, None, recorder)
             }
-            AnyKind::Rolling(rolling) => self.decide_apart(&**rolling, hash, cost, limit, recorder),
-            AnyKind::Smooth(smooth) => self.decide_apart(smooth, hash, cost, limit, recorder),
-        };
-        tally.check(self.quota, terms)
+        }
     }
 
-    /// For a kind whose check is too long to copy into every caller.
-    #[inline(never)]
-    fn decide_apart(
-        &self,
-        kind: &impl Kind,
-        hash: u64,
-        cost: u32,
-        limit: u32,
-        recorder: impl Recorder,
-    ) -> Tally {
-        let usual = self.try_usual(kind, hash, cost, limit, None, recorder);
-        usual.unwrap_or_else(|reading| {
-            self.decide_anywhere(kind, hash, cost, limit, reading, recorder)
-        })
-    }
-
-    /// One try, for a key in its first bucket. It reads the clock unless it is given a `moment`,
-    /// and returns that reading if it fails.
     #[inline(always)]
-    fn try_usual(
+    pub(super) fn demand(&self, cost: u32, limit: u32) -> Demand {
+        Demand { cost, limit, burst: self.quota.burst_at(limit), forced: false }
+    }
+
+    /// Makes one try for a key in its first bucket. It reads the clock unless it is given a `moment`.
+    #[inline(always)]
+    fn decide_as<K: Kind>(
         &self,
-        kind: &impl Kind,
+        kind: &K,
         hash: u64,
-        cost: u32,
-        limit: u32,
+        demand: Demand,
         moment: Option<Moment<'_>>,
         recorder: impl Recorder,
-    ) -> Result<Tally, u64> {
+    ) -> Decision {
+        let Demand { cost, limit, burst, .. } = demand;
         let period = moment.map_or_else(|| self.timeline.period(), |moment| moment.period);
         let home = self.table.home(hash, period);
-        let moment = match moment {
-            Some(moment) => moment,
-            None => self.timeline.glance(period).or(Err(NO_READING))?,
-        };
-        let demand = kind.demand(cost, limit);
-        let cell = home.cell(hash, period).filter(|_| demand.can_spend()).ok_or(moment.now)?;
-        let charge = kind.charge_usual(cell, moment, demand).or(Err(moment.now))?;
-        Ok(recorded(charge, cell, moment, recorder))
+        let mut hint = NO_READING;
+        if let Ok(moment) = moment.map_or_else(|| self.timeline.moment_for(K::SPAN, period), Ok) {
+            hint = moment.now;
+            if let Some(cell) = home.cell(hash, period).filter(|_| demand.can_spend()) {
+                if let Ok(charge) = kind.charge_usual(cell, moment, demand) {
+                    return recorded(charge, cell, moment, recorder)
+                        .charged(cost, burst, self.quota);
+                }
+                hint |= IS_AT_HOME;
+            }
+        }
+        self.decide_anywhere(kind, hash, cost, limit, hint, recorder)
+            .charged(cost, burst, self.quota)
     }
 
-    /// For a key that is new or not in its first bucket, and for any unusual call.
+    /// For a key that is new or not in its first bucket, and for any unusual call. The `hint` is
+    /// the clock reading that the first try took.
     #[inline(never)]
     fn decide_anywhere(
         &self,
@@ -196,17 +189,21 @@ impl Engine {
         hash: u64,
         cost: u32,
         limit: u32,
-        reading: u64,
+        hint: u64,
         recorder: impl Recorder,
     ) -> Tally {
-        let demand = kind.demand(cost, limit);
+        let demand = self.demand(cost, limit);
         if !demand.can_spend() {
             // There is nothing to spend, so the key needs no slot.
-            return self.peek(hash, cost, limit);
+            return self.peek_as(kind, hash, cost, limit);
         }
-        if let Ok(moment) = self.timeline.resume(reading).or_else(|_| self.catch_up()) {
-            if let Ok(cell @ Cell { shared: false, .. }) = self.table.claim(hash, moment.period) {
-                if let Ok(charge) = kind.charge_usual(cell, moment, demand) {
+        if let Ok(moment) = self.timeline.resume(hint & !IS_AT_HOME).or_else(|_| self.catch_up()) {
+            let period = moment.period;
+            let at_home =
+                (hint & IS_AT_HOME != 0).then(|| self.table.home(hash, period).cell(hash, period));
+            let cell = at_home.flatten().map_or_else(|| self.table.claim(hash, period), Ok);
+            if let Ok(cell @ Cell { shared: false, .. }) = cell {
+                if let Ok(charge) = kind.charge(cell, moment, demand) {
                     return recorded(charge, cell, moment, recorder);
                 }
             }
@@ -222,7 +219,7 @@ impl Engine {
         demand: Demand,
         recorder: impl Recorder,
     ) -> Tally {
-        self.attempt(|moment| {
+        self.attempt(K::SPAN, |moment| {
             let cell = self.table.claim(hash, moment.period)?;
             let charge = kind.charge(cell, moment, demand)?;
             if cell.shared && K::SPAN > 0 {

@@ -20,14 +20,15 @@ impl Fingerprinter {
         Some(Self(RandomState::with_seeds(word(0), word(1), word(2), word(3))))
     }
 
-    /// The limit and revision are hashed with the key, so changing either starts a new count.
+    /// What to mix into a key's hash, so that changing its limit or revision starts a new count.
     #[inline(always)]
-    pub(crate) fn under(&self, plain: u64, terms: Terms, quota: Quota) -> u64 {
+    pub(crate) fn salt(&self, terms: Terms, quota: Quota) -> u64 {
         let (limit, revision) = (terms.limit_under(quota), terms.revision());
         if limit == quota.limit() && revision == 0 || quota.keeps_count() {
-            plain
+            0
         } else {
-            self.hash(&(plain, limit, revision))
+            // Without the turn, a key that is the same pair of numbers would cancel it.
+            self.hash(&(limit, revision)).rotate_left(u32::BITS - 1)
         }
     }
 

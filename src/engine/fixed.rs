@@ -8,9 +8,19 @@ use crate::Tally;
 
 pub(super) struct Fixed;
 
+impl Fixed {
+    /// What stands against a key, unless that takes the precise clock.
+    #[inline(always)]
+    pub(super) fn read(cell: Cell<'_>, moment: Moment<'_>) -> Result<(Tally, State), Retry> {
+        let state = cell.state.or_empty(moment.epoch());
+        if moment.is_sure_of(moment.end) { Ok((tally(state, moment), state)) } else { Err(Retry) }
+    }
+}
+
 impl Kind for Fixed {
     const SPAN: u64 = 0;
 
+    #[inline(always)]
     fn charge(&self, cell: Cell<'_>, moment: Moment<'_>, demand: Demand) -> Result<Charge, Retry> {
         self.charge_usual(cell, sure_of_end(moment)?, demand)
     }
@@ -22,11 +32,7 @@ impl Kind for Fixed {
         moment: Moment<'_>,
         demand: Demand,
     ) -> Result<Charge, Retry> {
-        if !moment.is_sure_of(moment.end) {
-            return Err(Retry);
-        }
-        let state = cell.state.or_empty(moment.epoch());
-        let tally = tally(state, moment);
+        let (tally, state) = Self::read(cell, moment)?;
         if !demand.admits(tally.counted) {
             return Ok(Charge { tally, mark: None });
         }

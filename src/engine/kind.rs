@@ -25,17 +25,6 @@ pub(super) trait Kind {
         demand: Demand,
     ) -> Result<Charge, Retry>;
 
-    /// The most that a key with this limit can spend at once.
-    #[inline(always)]
-    fn burst(&self, limit: u32) -> u32 {
-        limit
-    }
-
-    #[inline(always)]
-    fn demand(&self, cost: u32, limit: u32) -> Demand {
-        Demand { cost, limit, burst: self.burst(limit), forced: false }
-    }
-
     /// What stands against a key in `state`. The period was confirmed after that was loaded.
     fn peek(&self, state: State, moment: Moment<'_>, demand: Demand) -> Result<Tally, Retry>;
 

@@ -15,6 +15,7 @@ mod memory;
 #[cfg(all(test, ratewindow_loom))]
 mod models;
 mod operations;
+mod prepared;
 mod resets;
 mod rolling;
 mod smooth;
@@ -29,6 +30,7 @@ pub(crate) use self::charge::Spent;
 pub(crate) use self::fingerprint::Fingerprinter;
 use self::fixed::Fixed;
 use self::kind::Kind;
+pub(crate) use self::prepared::{Prepared, Unprepared};
 use self::resets::Resets;
 use self::rolling::{Rolling, Room};
 use self::smooth::Smooth;

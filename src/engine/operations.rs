@@ -9,13 +9,22 @@ use crate::{Stats, Tally};
 
 impl Engine {
     /// What stands against the key. This spends nothing.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn peek(&self, hash: u64, cost: u32, limit: u32) -> Tally {
-        with_kind!(self, |kind| self.attempt(|moment| {
-            let found = self.table.find(hash, moment.period)?;
-            let state = found.state.unwrap_or(State::empty(moment.epoch()));
-            Ok(kind.peek(state, moment, kind.demand(cost, limit))?.overflowed(found.shared))
-        }))
+        with_kind!(self, |kind| self.peek_as(kind, hash, cost, limit))
+    }
+
+    #[inline(never)]
+    pub(super) fn peek_as<K: Kind>(&self, kind: &K, hash: u64, cost: u32, limit: u32) -> Tally {
+        self.attempt(
+            K::SPAN,
+            #[inline(always)]
+            |moment| {
+                let found = self.table.find(hash, moment.period)?;
+                let state = found.state.unwrap_or(State::empty(moment.epoch()));
+                Ok(kind.peek(state, moment, self.demand(cost, limit))?.overflowed(found.shared))
+            },
+        )
     }
 
     /// Gives back `units` of what was spent, and says whether it did.
@@ -38,7 +47,7 @@ impl Engine {
             age: 0,
             progress: None,
         };
-        self.attempt(|moment| {
+        self.attempt(K::SPAN, |moment| {
             let age =
                 moment.windows_since(place.epoch, place.window_end).filter(|&age| age <= K::SPAN);
             let Some(age) = age else { return Ok(false) };
@@ -53,7 +62,7 @@ impl Engine {
 
     /// Empties the key's count. Returns `false` for a key that shares its counter.
     pub(crate) fn reset(&self, hash: u64) -> bool {
-        self.attempt(|moment| {
+        self.attempt(self.timeline.span(), |moment| {
             // The coarse clock may not show yet that a new window has begun.
             let period = moment.precise()?.period;
             let found = self.table.find(hash, period)?;
@@ -82,7 +91,7 @@ impl Engine {
 
     /// Scans the table. A rollover during the scan makes the figures low, and does not restart it.
     pub(crate) fn stats(&self, capacity: usize) -> Stats {
-        let moment = self.attempt(|moment| moment.precise());
+        let moment = self.attempt(self.timeline.span(), |moment| moment.precise());
         with_kind!(self, |kind| {
             let is_in_use = |state: &State| state.payload() != 0 && kind.is_in_use(*state, moment);
             Stats {
@@ -98,9 +107,10 @@ impl Engine {
     #[inline(always)]
     pub(super) fn attempt<'a, T>(
         &'a self,
+        span: u64,
         mut operation: impl FnMut(Moment<'a>) -> Result<T, Retry>,
     ) -> T {
-        let mut moment = self.timeline.glance(self.timeline.period());
+        let mut moment = self.timeline.moment_for(span, self.timeline.period());
         loop {
             if let Ok(done) = moment.and_then(&mut operation) {
                 return done;

@@ -101,7 +101,7 @@ fn stall_before_count(rig: &Rig, key: u64) -> impl FnOnce() {
     let _rolls_over = rig.engine.stats(8);
     let moment = rig.engine.timeline.glance(rig.engine.timeline.period()).unwrap();
     let cell = rig.engine.table.claim(key, moment.period).unwrap();
-    move || _ = Fixed.charge(cell, moment, Fixed.demand(1, 5))
+    move || _ = Fixed.charge(cell, moment, rig.engine.demand(1, 5))
 }
 
 #[test]

@@ -12,6 +12,7 @@ use core::hash::Hash;
 
 pub use self::builder::Builder;
 pub use self::refund::Receipt;
+pub use self::several::Claim;
 pub use self::stats::Stats;
 use crate::engine::{Engine, Fingerprinter};
 use crate::{Clock, Decision, Quota, Terms};
@@ -72,7 +73,7 @@ impl Limiter {
     /// room in the table.
     #[inline]
     pub fn peek<K: Hash + ?Sized>(&self, key: &K, terms: Terms) -> Decision {
-        self.claim_hashed(self.hash(key), terms).peek()
+        self.claim(key, terms).peek()
     }
 
     /// Gives `key` its whole budget back, at the limit and revision of `terms`.
@@ -94,7 +95,13 @@ impl Limiter {
 
     #[inline(always)]
     fn fingerprint<K: Hash + ?Sized>(&self, key: &K, terms: Terms) -> u64 {
-        self.fingerprinter.under(self.hash(key), terms, self.quota)
+        self.hash(key) ^ self.salt(terms)
+    }
+
+    /// The part of a fingerprint that is the same for all keys.
+    #[inline(always)]
+    pub(crate) fn salt(&self, terms: Terms) -> u64 {
+        self.fingerprinter.salt(terms, self.quota)
     }
 
     /// The part of a fingerprint that is the same for all terms, and for every sibling.

@@ -146,12 +146,16 @@ impl Limit {
     /// What a call on `terms` asks of this limit, which is at `position` in its plan.
     #[inline(always)]
     pub(crate) fn terms(&self, position: usize, terms: Terms) -> Terms {
-        let terms = if self.counts_requests { terms.with_cost(1) } else { terms };
-        if terms.has_own_limit() && position == 0 && self.scope == Scope::Key {
-            terms
-        } else {
-            terms.with_limit(self.quota.limit(), self.revision)
-        }
+        let plain = self.plain_terms(terms.cost());
+        let is_replaced = terms.has_own_limit() && position == 0 && self.scope == Scope::Key;
+        if is_replaced { terms.with_cost(plain.cost()) } else { plain }
+    }
+
+    /// The same for a call that brings no limit of its own.
+    #[inline(always)]
+    pub(crate) fn plain_terms(&self, cost: u32) -> Terms {
+        let cost = if self.counts_requests { 1 } else { cost };
+        Terms::new().with_cost(cost).with_limit(self.quota.limit(), self.revision)
     }
 }
 

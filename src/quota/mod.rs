@@ -254,6 +254,7 @@ impl Quota {
         }
     }
 
+    #[inline(never)]
     const fn scaled_burst(&self, limit: u32) -> u32 {
         let scaled = saturate(self.burst as u128 * limit as u128 / self.limit as u128);
         let least = self.least_burst(limit);

@@ -1,8 +1,11 @@
-//! Cost, peek, refund, reset, batches and stats.
+//! Cost, peek, refund, reset, several limits, batches and stats.
 
-use ratewindow::Quota;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
-use crate::{FIXED, ONE, ROLLING, Rig, every_kind, headers};
+use ratewindow::{Clock, Limiter, Quota};
+
+use crate::{FIXED, ONE, ROLLING, Rig, T0, both, every_kind, headers};
 
 #[test]
 fn a_cost_is_spent_whole_or_not_at_all() {
@@ -111,6 +114,79 @@ fn a_reset_frees_one_key_at_one_revision() {
         assert!(!rig.check_with("a", own).is_allowed());
         assert!(rig.reset("a", own) && rig.check_with("a", own).is_allowed());
     }
+}
+
+#[test]
+fn a_refusal_by_one_limit_spends_nothing_of_the_others() {
+    for user in every_kind(Quota::per_minute(1)) {
+        for site in every_kind(Quota::per_minute(10)) {
+            let (user, site) = (Rig::new(user), Rig::new(site));
+            let request = || Limiter::check_all([site.claim("a", ONE), user.claim("a", ONE)]);
+            assert_eq!((0..20).filter(|_| request().is_allowed()).count(), 1);
+            assert_eq!(site.peek("a", ONE).remaining(), 9);
+        }
+    }
+}
+
+#[test]
+fn several_limits_report_the_least_left_or_the_longest_wait() {
+    let (second, hour) = (Rig::new(Quota::per_second(2)), Rig::new(Quota::per_hour(4)));
+    let request = |cost| {
+        let terms = ONE.with_cost(cost);
+        headers(Limiter::check_all([second.claim("a", terms), hour.claim("a", terms)]))
+    };
+    assert_eq!(request(2), (2, 0, 1, None));
+    assert_eq!(request(1), (2, 0, 1, Some(1)));
+    second.at(1.0);
+    assert_eq!(request(2), (4, 0, 3_180, None));
+    assert_eq!(request(1), (4, 0, 3_180, Some(3_180)));
+    assert_eq!(request(3), (2, 0, 2, Some(1)), "a cost that never fits is the longest wait");
+}
+
+#[test]
+fn two_claims_on_one_key_pass_or_refuse_together() {
+    for quota in every_kind(Quota::per_minute(3)) {
+        let rig = Rig::new(quota);
+        let twice = || Limiter::check_all(["a", "b", "a"].map(|key| rig.claim(key, ONE)));
+        assert_eq!(twice().remaining(), 1);
+        assert!(!twice().is_allowed());
+        assert_eq!((rig.passes("a", 5), rig.passes("b", 5)), (1, 2));
+    }
+}
+
+#[test]
+fn claims_whose_sum_passes_u32_can_never_fit() {
+    for quota in both(Quota::per_minute(u32::MAX)) {
+        let rig = Rig::new(quota);
+        assert!(Limiter::check_all([rig.claim("a", ONE.with_cost(1 << 31)); 2]).can_never_fit());
+        assert_eq!(rig.peek("a", ONE).remaining(), u32::MAX);
+    }
+}
+
+/// Spends the last unit of `rival` at its second reading: after the peeks, before the charges.
+struct Interloper {
+    rival: Arc<Rig>,
+    readings: AtomicU32,
+}
+
+impl Clock for Interloper {
+    fn unix_millis(&self) -> u64 {
+        if self.readings.fetch_add(1, SeqCst) == 1 {
+            self.rival.passes("a", 1);
+        }
+        0
+    }
+}
+
+#[test]
+fn losing_a_race_returns_what_the_other_limits_spent() {
+    let (rival, rolling) = (Arc::new(Rig::new(Quota::per_minute(1))), Rig::new(ROLLING));
+    let clock = Interloper { rival: rival.clone(), readings: AtomicU32::new(0) };
+    let first = Limiter::builder(FIXED).clock(clock).build().unwrap();
+    let all = [&rolling.limiter, &first, &rival.limiter];
+    let refusal = Limiter::check_all(all.map(|limiter| limiter.claim("a", ONE)));
+    assert_eq!((refusal.is_allowed(), refusal.reset_unix_secs()), (false, T0 + 60));
+    assert_eq!(all.map(|limiter| limiter.peek("a", ONE).available()), [60, 60, 0]);
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! The rolling window.
 
-use ratewindow::Quota;
+use std::collections::VecDeque;
+
+use ratewindow::{Quota, Receipt};
 
 use crate::{ONE, ROLLING, Rig, headers, quota};
 
@@ -186,5 +188,61 @@ fn every_key_carries_its_history_over_every_boundary() {
     for window in (0..100).map(|minutes| f64::from(minutes) * 60.0) {
         assert_eq!(rig.at(window + 30.0).flood(0..50), 50);
         assert_eq!(rig.at(window + 60.0).flood(0..50), 0);
+    }
+}
+
+#[test]
+fn an_overdraft_on_a_count_that_can_hold_no_more_still_lasts_its_window() {
+    let rig = Rig::new(Quota::per_minute(u32::MAX).rolling());
+    let (_, receipt) = rig.check_refundable("a", ONE.with_cost(u32::MAX - 5));
+    let (_, later) = rig.at(10.0).check_refundable("a", ONE);
+    drop(receipt);
+    assert!(rig.at(30.0).settle(later, u32::MAX));
+    assert_eq!([60.0, 89.999, 92.0].map(|secs| rig.at(secs).passes("a", 1)), [0, 0, 1]);
+}
+
+/// Logs of hundreds or thousands of entries, which are copied, chained and refunded from.
+#[test]
+fn long_logs_equal_a_plain_list() {
+    const WINDOW: u64 = 20_000;
+    for (seed, limit) in [70, 250, 600, 3_000].into_iter().cycle().take(12).enumerate() {
+        let (rig, mut random) =
+            (Rig::new(quota(limit, WINDOW).rolling()), fastrand::Rng::with_seed(seed as u64));
+        let (mut list, mut now, mut pace) = (VecDeque::<(u64, u32, Receipt)>::new(), 0, 1);
+        for _ in 0..6_000 {
+            if random.u32(..500) == 0 {
+                pace = random.u64(2..4 * WINDOW / u64::from(limit));
+            }
+            now += random.u64(..=pace);
+            rig.clock.set_unix_millis(now);
+            while list.front().is_some_and(|&(expiry, ..)| expiry <= now) {
+                list.pop_front();
+            }
+            if !list.is_empty() && random.u32(..[u32::MAX, 400, 5][seed / 4]) == 0 {
+                let (.., receipt) = list.remove(random.usize(..list.len())).unwrap();
+                assert!(rig.refund(receipt));
+            }
+            let cost = if random.u32(..20) == 0 { random.u32(2..9) } else { 1 };
+            let counted: u32 = list.iter().map(|&(_, units, _)| units).sum();
+            let (decision, receipt) = rig.check_refundable("a", ONE.with_cost(cost));
+            if counted + cost <= limit {
+                list.push_back((now + WINDOW, cost, receipt));
+                assert_eq!(
+                    (decision.is_allowed(), decision.remaining()),
+                    (true, limit - counted - cost)
+                );
+                assert_eq!(decision.reset_unix_secs(), list[0].0.div_ceil(1_000));
+            } else {
+                let mut needed = i64::from(counted + cost - limit);
+                let frees = list.iter().find(|&&(_, units, _)| {
+                    needed -= i64::from(units);
+                    needed <= 0
+                });
+                assert_eq!(
+                    decision.retry_after().map(|wait| now + wait.as_millis() as u64),
+                    frees.map(|it| it.0)
+                );
+            }
+        }
     }
 }

@@ -40,11 +40,11 @@ fn debug_shows_no_seed_key_or_fingerprint() {
     let shown = |seed, key| {
         let builder = Limiter::builder(FIXED).seed([seed; 32]);
         let limiter = builder.clone().build().unwrap();
-        let receipt = limiter.check_refundable(key, ONE).1;
-        format!("{builder:?} {limiter:?} {receipt:?}")
+        let (claim, receipt) = (limiter.claim(key, ONE), limiter.check_refundable(key, ONE).1);
+        format!("{builder:?} {claim:?} {receipt:?}")
     };
     assert_eq!(shown(1, "secret"), shown(2, "another"));
-    for name in ["Builder", "Limiter", "Receipt", "limit: 60"] {
+    for name in ["Builder", "Claim", "Limiter", "Receipt", "limit: 60"] {
         assert!(shown(1, "secret").contains(name));
     }
 }

@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use ratewindow::store::Answer;
-use ratewindow::{Budget, Clock, Limiter, ManualClock, Quota};
+use ratewindow::{Clock, Limiter, ManualClock, Quota};
 
 use crate::{FIXED, ONE, Rig, T0, every_kind};
 
@@ -70,17 +69,15 @@ fn no_key_passes_its_limit_while_the_table_overflows() {
 
 #[test]
 fn refunds_and_several_limits_lose_no_count() {
-    let site = Arc::new(Rig::new(Quota::per_minute(9_000)).limiter);
-    let plan = "default: 9000/min, user: 1000/min".parse().unwrap();
-    let both = Budget::from(site.clone()).with_plan(plan).unwrap();
+    let (user, site) = (Rig::new(Quota::per_minute(1_000)), Rig::new(Quota::per_minute(9_000)));
     let passes = on_each_thread(|| {
         let request = |_: &u32| {
-            assert!(site.refund(site.check_refundable("a", ONE.with_cost(3)).1));
-            matches!(both.check("a", ONE), Answer::Ready(decision) if decision.is_allowed())
+            assert!(site.refund(site.check_refundable("all", ONE.with_cost(3)).1));
+            Limiter::check_all([site.claim("all", ONE), user.claim("a", ONE)]).is_allowed()
         };
         (0..2_000).filter(request).collect()
     });
-    assert_eq!((passes.len(), site.peek("a", ONE).remaining()), (1_000, 8_000));
+    assert_eq!((passes.len(), site.peek("all", ONE).remaining()), (1_000, 8_000));
 }
 
 /// Stops the first thread that reads it once armed, with its reading in hand.

@@ -17,11 +17,31 @@ impl Rig {
 }
 
 #[test]
-fn two_threads_add_to_one_segment() {
+fn two_threads_move_a_pair_into_a_segment() {
     rolling(9, |rig| {
         rig.spend_at([10, 20]);
         let other = rig.at(30).race(A);
-        assert_eq!(sorted_remaining([rig.at(40).check(A), other.join().unwrap()]), [5, 6]);
+        assert_eq!(sorted_remaining([rig.check(A), other.join().unwrap()]), [5, 6]);
+        assert_eq!(rig.left_at([69, 70, 80, 90]), [5, 6, 7, 9]);
+    });
+}
+
+#[test]
+fn a_refund_against_a_pair_that_moves() {
+    rolling(9, |rig| {
+        let [first, _] = rig.spend_at([10, 20]);
+        let refund = rig.at(30).race_refund(first);
+        assert!(rig.check(A).is_allowed() && refund.join().unwrap());
+        assert_eq!(rig.left_at([70, 79, 80, 90]), [7, 7, 8, 9]);
+    });
+}
+
+#[test]
+fn two_threads_add_to_one_segment() {
+    rolling(9, |rig| {
+        rig.spend_at([5, 10, 20]);
+        let other = rig.at(30).race(A);
+        assert_eq!(sorted_remaining([rig.at(40).check(A), other.join().unwrap()]), [4, 5]);
         let left = rig.left_at([70, 80, 89, 90, 99, 100]);
         assert!(matches!(left, [6, 7, 7, 7, 7, 9] | [6, 7, 7, 8, 8, 9]), "{left:?}");
     });
@@ -30,7 +50,7 @@ fn two_threads_add_to_one_segment() {
 #[test]
 fn a_stalled_entry_write_changes_no_later_entry() {
     rolling(9, |rig| {
-        rig.spend_at([1, 2, 3, 10]);
+        rig.spend_at([1, 2, 3, 4, 5, 10]);
         let stalled = rig.at(20).race(A);
         rig.spend_at([30, 40]);
         assert!(stalled.join().unwrap().is_allowed());
@@ -40,29 +60,60 @@ fn a_stalled_entry_write_changes_no_later_entry() {
 }
 
 #[test]
-fn a_log_grows_under_a_check() {
+fn a_full_ring_wraps_under_a_check() {
+    rolling(5, |rig| {
+        rig.spend_at([10, 20, 30, 61, 62]);
+        let other = rig.at(70).race(A);
+        assert_eq!(passes(&[rig.check(A), other.join().unwrap()]), 1);
+        assert_eq!(rig.left_at([79, 80, 122, 130]), [0, 1, 4, 5]);
+    });
+}
+
+#[test]
+fn a_log_is_copied_under_a_check() {
     rolling(9, |rig| {
-        rig.spend_at([10, 20, 30]);
+        rig.spend_at([1, 2, 10, 20, 30]);
         let other = rig.race(A);
-        assert_eq!(sorted_remaining([rig.at(40).check(A), other.join().unwrap()]), [4, 5]);
+        assert_eq!(sorted_remaining([rig.at(40).check(A), other.join().unwrap()]), [2, 3]);
         assert_eq!(rig.left_at([69, 70, 89, 100]), [4, 5, 6, 9]);
+    });
+}
+
+#[test]
+fn a_log_is_chained_under_a_check() {
+    rolling(9, |rig| {
+        let [_, _, third, ..] = rig.spend_at([1, 2, 10, 20, 30]);
+        assert!(rig.engine.refund(third, 1));
+        let other = rig.race(A);
+        assert_eq!(sorted_remaining([rig.at(40).check(A), other.join().unwrap()]), [3, 4]);
+        assert_eq!(rig.left_at([60, 62, 70, 89, 100]), [3, 5, 5, 6, 9]);
     });
 }
 
 #[test]
 fn a_refund_against_a_log_that_grows() {
     rolling(9, |rig| {
-        let [_, second, _] = rig.spend_at([10, 20, 30]);
-        let refund = rig.at(40).race_refund(second);
+        let [_, _, third, ..] = rig.spend_at([1, 2, 10, 20, 30]);
+        let refund = rig.at(40).race_refund(third);
         assert!(rig.check(A).is_allowed() && refund.join().unwrap());
-        assert_eq!(rig.left_at([69, 70, 80, 90, 100]), [6, 7, 7, 8, 9]);
+        assert_eq!(rig.left_at([69, 70, 80, 90, 100]), [6, 6, 7, 8, 9]);
+    });
+}
+
+#[test]
+fn a_refund_against_the_first_admission_of_a_window() {
+    rolling(9, |rig| {
+        let [first, ..] = rig.spend_at([10, 20, 30]);
+        let refund = rig.race_refund(first);
+        assert!(rig.at(61).check(A).is_allowed() && refund.join().unwrap());
+        assert_eq!(rig.left_at([69, 70, 80, 90, 121]), [6, 6, 7, 8, 9]);
     });
 }
 
 #[test]
 fn two_refunds_and_an_admission() {
     rolling(9, |rig| {
-        let [first, second] = rig.spend_at([10, 20]);
+        let [_, first, second] = rig.spend_at([5, 10, 20]);
         let refund = rig.at(30).race_refund(first);
         assert!(
             rig.check(A).is_allowed() && rig.engine.refund(second, 1) && refund.join().unwrap()
@@ -87,8 +138,8 @@ fn a_refund_against_expiry() {
 
 #[test]
 fn a_thread_stalls_across_a_rollover() {
-    rolling(3, |rig| {
-        rig.spend_at([57, 58]);
+    rolling(4, |rig| {
+        rig.spend_at([56, 57, 58]);
         let stalled = rig.at(59).race(A);
         assert_eq!(passes(&[rig.at(60).check(A), stalled.join().unwrap()]), 1);
     });
@@ -105,7 +156,7 @@ fn a_first_use_stalls_across_a_rollover() {
 #[test]
 fn a_thread_stalls_in_a_new_segment_until_its_memory_is_reused() {
     rolling(5, |rig| {
-        rig.spend_at([58]);
+        rig.spend_at([57, 58]);
         let stalled = rig.at(59).race(A);
         [120, 121, 122].into_iter().for_each(|secs| _ = rig.at(secs).spend(B));
         assert!(stalled.join().unwrap().is_allowed());
@@ -116,11 +167,11 @@ fn a_thread_stalls_in_a_new_segment_until_its_memory_is_reused() {
 #[test]
 fn a_thread_stalls_in_an_old_segment_until_its_memory_is_reused() {
     rolling(5, |rig| {
-        rig.spend_at([57, 58]);
+        rig.spend_at([56, 57, 58]);
         let stalled = rig.at(59).race(A);
-        [120, 121].into_iter().for_each(|secs| _ = rig.at(secs).spend(B));
+        [120, 121, 122].into_iter().for_each(|secs| _ = rig.at(secs).spend(B));
         assert!(stalled.join().unwrap().is_allowed());
-        assert_eq!([179, 180, 181].map(|secs| rig.at(secs).left(B)), [3, 4, 5]);
+        assert_eq!([179, 180, 181, 182].map(|secs| rig.at(secs).left(B)), [2, 3, 4, 5]);
     });
 }
 
@@ -131,18 +182,6 @@ fn a_refund_against_the_reuse_of_an_emptied_entry() {
         assert!(rig.engine.refund(third, 1));
         let refund = rig.at(40).race_refund(first);
         assert!(rig.check(A).is_allowed() && refund.join().unwrap());
-        let left = rig.left_at([80, 99]);
-        assert!(left.iter().all(|&left| left <= 8), "{left:?}");
-    });
-}
-
-#[test]
-fn a_refund_against_a_new_summary() {
-    rolling(9, |rig| {
-        let [_, second, _] = rig.spend_at([10, 61, 62]);
-        let later = rig.at(69).clone();
-        let peek = loom::thread::spawn(move || later.at(70).left(A));
-        assert!(rig.engine.refund(second, 1) && peek.join().is_ok());
-        assert_eq!(rig.peek(A).reset_unix_secs(), 122);
+        assert_eq!(rig.left_at([79, 80, 99, 100]), [7, 8, 8, 9]);
     });
 }

@@ -68,11 +68,11 @@ fn a_refund_against_a_reset() {
 
 #[test]
 fn a_reset_against_a_check() {
-    model(every_kind(4), 1, |rig| {
-        [57, 58].into_iter().for_each(|secs| _ = rig.at(secs).spend(A));
+    model(every_kind(5), 1, |rig| {
+        [56, 57, 58].into_iter().for_each(|secs| _ = rig.at(secs).spend(A));
         let other = rig.at(59).race(A);
         assert!(rig.engine.reset(A));
         let outcome = (other.join().unwrap().remaining(), rig.left(A));
-        assert!(matches!(outcome, (1, 4) | (3, 3)), "{outcome:?}");
+        assert!(matches!(outcome, (1, 5) | (4, 4)), "{outcome:?}");
     });
 }

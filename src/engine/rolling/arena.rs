@@ -4,7 +4,7 @@
 //! through cursors, each with a chunk of its own, and so share no cache line.
 //!
 //! A thread holds a cursor while it fills in a segment with plain stores. Nobody waits for it:
-//! others use the next cursor, and a later window skips the chunk that it points into.
+//! others use the next cursor, and a later window skips the chunks that it has.
 
 use alloc::boxed::Box;
 use core::ops::Range;
@@ -12,7 +12,6 @@ use core::ops::Range;
 use crossbeam_utils::CachePadded;
 
 use super::link;
-use super::segment::{HEADER_WORDS, Segment};
 use crate::engine::Retry;
 use crate::engine::memory::{Lines, WORDS_PER_LINE, Word, prefetch_for_write};
 use crate::engine::time::{Epoch, Period};
@@ -21,9 +20,6 @@ use crate::engine::time::{Epoch, Period};
 const HELD: u64 = 1 << 49;
 const INDEX_BITS: u32 = 39;
 const INDEX: u64 = (1 << INDEX_BITS) - 1;
-
-/// The end of a chunk is used for a shorter segment than was asked for, if it has this many words.
-const USEFUL_WORDS: usize = 16;
 
 /// The sizes of an arena.
 #[derive(Clone)]
@@ -51,7 +47,6 @@ pub(super) struct Reservation<'a> {
     next: u64,
     if_kept: u64,
     pub(super) index: usize,
-    pub(super) capacity: usize,
 }
 
 impl Reservation<'_> {
@@ -73,7 +68,7 @@ impl Arena {
         let half_words = room
             .chunks
             .checked_mul(room.chunk_words)
-            .filter(|&words| words as u64 <= 1 << (link::INDEX_BITS - 1))?;
+            .filter(|&words| words as u64 <= link::MAX_WORDS / 2)?;
         Some(Self {
             lines: Lines::zeroed(half_words.div_ceil(WORDS_PER_LINE / 2))?,
             half_words,
@@ -83,40 +78,36 @@ impl Arena {
         })
     }
 
-    /// An index that is out of range is noise, read by a thread whose period has passed.
     #[inline(always)]
-    pub(super) fn segment(&self, index: usize) -> Result<Segment<'_>, Retry> {
-        Segment::at(self.lines.as_flattened(), index).ok_or(Retry)
+    pub(super) fn words(&self) -> &[Word] {
+        self.lines.as_flattened()
     }
 
-    /// Room for about `entries` entries, and for all of them if they take more than a chunk.
-    /// `None` if this window's half is used up.
+    /// Room for an even number of `words`. `None` if this window's half is used up.
     #[inline(always)]
     pub(super) fn reserve(
         &self,
-        entries: usize,
+        words: usize,
         period: Period<'_>,
     ) -> Result<Option<Reservation<'_>>, Retry> {
         let Some((cursor, seen)) = self.idle_cursor() else { return Ok(None) };
-        let wanted = HEADER_WORDS + entries;
         let mut free = if Epoch::of(seen) == period.epoch() { self.free_words(seen) } else { 0..0 };
-        if free.len() < if wanted > self.chunk_words { wanted } else { wanted.min(USEFUL_WORDS) } {
-            let Some(chunks) = self.take_chunks(wanted, period)? else { return Ok(None) };
+        if free.len() < words {
+            let Some(chunks) = self.take_chunks(words, period)? else { return Ok(None) };
             free = chunks;
         }
-        let (index, words) = (free.start, wanted.min(free.len()));
+        let index = free.start;
         let cursor_at = |start: usize| {
             let whole_chunks = ((free.end - start) >> self.chunk_words.trailing_zeros()) as u64;
             period.epoch().stamp(whole_chunks << INDEX_BITS | start as u64)
         };
         let (next, if_kept) = (cursor_at(index), cursor_at(index + words));
-        if let Some(ahead) = self.lines.as_flattened().get(index + words + 2 * WORDS_PER_LINE) {
+        if let Some(ahead) = self.words().get(index + words + 2 * WORDS_PER_LINE) {
             // A swap waits for the stores before it, so the next segment's memory is fetched now.
             prefetch_for_write(ahead);
         }
         cursor.compare_and_swap(seen, next | HELD)?;
-        let reservation =
-            Reservation { cursor, next, if_kept, index, capacity: words - HEADER_WORDS };
+        let reservation = Reservation { cursor, next, if_kept, index };
         // A later window either sees that the cursor is held, or fails us here.
         period.confirm().map(|()| Some(reservation))
     }
@@ -127,12 +118,18 @@ impl Arena {
         let on_stack = 0u8;
         let thread =
             ((&raw const on_stack).addr() as u64 >> 18).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        let (before, from) =
-            self.cursors.split_at(((thread * (self.cursors.len() as u64 / 2)) >> 32) as usize);
-        from.iter()
-            .chain(before)
-            .map(|cursor| (&**cursor, cursor.load()))
-            .find(|(_, seen)| seen & HELD == 0)
+        let own = ((thread * (self.cursors.len() as u64 / 2)) >> 32) as usize;
+        for index in own..own + self.cursors.len() {
+            let cursor = self
+                .cursors
+                .get(index)
+                .unwrap_or_else(|| &self.cursors[index - self.cursors.len()]);
+            let seen = cursor.load();
+            if seen & HELD == 0 {
+                return Some((cursor, seen));
+            }
+        }
+        None
     }
 
     #[inline(always)]
@@ -154,11 +151,9 @@ impl Arena {
                 return Ok(None);
             }
             let start = period.epoch().number() as usize % 2 * self.half_words + taken as usize;
-            // The holder of a cursor stores a header and one entry.
             let is_held_within = |cursor: u64| {
-                cursor & HELD != 0
-                    && (start.saturating_sub(HEADER_WORDS)..start + words)
-                        .contains(&self.free_words(cursor).start)
+                let held = self.free_words(cursor);
+                cursor & HELD != 0 && held.start < start + words && start < held.end
             };
             if self.taken.compare_and_swap(seen, period.epoch().stamp(taken + words as u64)).is_ok()
                 && !self.cursors.iter().any(|cursor| is_held_within(cursor.load()))

@@ -1,140 +1,164 @@
-//! Reading one window's admissions: a chain of segments from the newest back.
+//! A log in the arena. One swap of its newest segment's head commits an admission.
 
-use super::arena::Arena;
-use super::frame::{Frame, Time};
+use super::chain::{Chain, noted_oldest};
+use super::frame::{Now, Time};
+use super::history::{Admission, Count, History, Reader};
 use super::link::Link;
-use super::segment::{Entry, Segment};
+use super::segment::{Entry, Head, Segment, partition};
+use super::short::Short;
+use super::{growth, refund};
 use crate::engine::Retry;
-use crate::engine::time::Period;
+use crate::engine::kind::Refund;
 
-/// What it takes to follow links.
+/// A key's log, as of one load of its word and then of its newest head.
 #[derive(Clone, Copy)]
-pub(super) struct Reader<'a> {
-    pub(super) arena: &'a Arena,
-    pub(super) frame: Frame,
-    pub(super) period: Period<'a>,
+pub(super) struct Log<'a> {
+    pub(super) link: Link,
+    pub(super) tip: Segment<'a>,
+    /// Whether that segment is of the current window. If not, its memory is about to be reused.
+    pub(super) is_current: bool,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Log {
-    pub(super) newest: Link,
-    /// A refund lowers entries first and the total last, so the total is loaded before any entry.
-    pub(super) total: u32,
-}
-
-impl Log {
-    pub(super) const EMPTY: Self = Self { newest: Link::NONE, total: 0 };
-}
-
-/// Where a test that holds for a log's oldest entries stops holding.
-struct Boundary {
-    last_passed: Option<Entry>,
-    first_failed: Option<Entry>,
-    /// The units up to and including `first_failed`.
-    through: u32,
-}
-
-impl<'a> Reader<'a> {
+impl<'a> Log<'a> {
     #[inline(always)]
-    pub(super) fn segment(self, link: Link) -> Result<Option<Segment<'a>>, Retry> {
-        link.segment().map(|index| self.arena.segment(index)).transpose()
+    pub(super) fn load(reader: Reader<'a>, link: Link, is_current: bool) -> Result<Self, Retry> {
+        let tip = reader.segment(link).ok_or(Retry)?;
+        tip.prefetch();
+        Ok(Self { link, tip, is_current })
     }
 
     #[inline(always)]
-    pub(super) fn log(self, newest: Link) -> Result<Log, Retry> {
-        let Some(segment) = self.segment(newest)? else {
-            return Ok(Log { newest, total: newest.units() });
-        };
-        segment.prefetch(newest.more_lines());
-        Ok(Log { newest, total: segment.head().total() })
+    pub(super) fn chain(self, reader: Reader<'a>) -> Chain<'a> {
+        Chain::new(reader, self.link, self.tip)
     }
 
-    /// The link before `segment` in the same window.
+    /// Logs the units in the newest segment and returns their time, unless it can take no more.
     #[inline(always)]
-    pub(super) fn before(self, segment: Segment<'_>) -> Result<Option<Link>, Retry> {
-        let older = segment.older();
-        // Noise could lead round in a circle.
-        self.period.confirm().map(|()| (!older.is_previous_window()).then(|| older.link()))
-    }
-
-    /// The segment that links to the previous window, if the log has one.
-    #[inline(always)]
-    pub(super) fn first_segment(self, mut link: Link) -> Result<Option<Segment<'a>>, Retry> {
-        while let Some(segment) = self.segment(link)? {
-            let Some(older) = self.before(segment)? else { return Ok(Some(segment)) };
-            link = older;
-        }
-        Ok(None)
-    }
-
-    #[inline(always)]
-    pub(super) fn count_entries(self, mut link: Link) -> Result<usize, Retry> {
-        let mut entries = 0;
-        while let Some(segment) = self.segment(link)? {
-            entries += segment.head().len();
-            let Some(older) = self.before(segment)? else { return Ok(entries) };
-            link = older;
-        }
-        Ok(entries + usize::from(link != Link::NONE))
-    }
-
-    /// The units that are later than `cutoff`, with the time of the oldest. `None` if there are none.
-    #[inline(always)]
-    pub(super) fn after(self, log: Log, cutoff: Time) -> Result<Option<Entry>, Retry> {
-        if log.total == 0 {
+    pub(super) fn append(
+        self,
+        reader: Reader<'_>,
+        count: Count,
+        units: u32,
+    ) -> Result<Option<Time>, Retry> {
+        let Reader { frame, window, .. } = reader;
+        if !self.is_current || self.tip.head.is(Head::SEALED) {
             return Ok(None);
         }
-        let Boundary { first_failed, through, .. } =
-            self.boundary(log, |entry| entry.time <= cutoff)?;
-        let Some(oldest) = first_failed.filter(|oldest| oldest.units < log.total) else {
-            return Ok(None);
-        };
-        // A refund may have left the oldest entries empty.
+        let mut tip = self.tip;
+        let (len, total) = (tip.head.len(), tip.head.total());
+        let last = tip.entry(len.wrapping_sub(1), frame);
         let time =
-            if through > oldest.units { oldest.time } else { self.time_of(log, oldest.units)? };
-        Ok(Some(Entry { time: time.max(oldest.time), units: log.total - oldest.units }))
-    }
-
-    /// The time of the unit that has `older` units before it.
-    #[inline(always)]
-    pub(super) fn time_of(self, log: Log, older: u32) -> Result<Time, Retry> {
-        let Boundary { last_passed, first_failed, .. } =
-            self.boundary(log, |entry| entry.units <= older)?;
-        last_passed.or(first_failed).map(|entry| entry.time).ok_or(Retry)
-    }
-
-    #[inline(always)]
-    fn boundary(self, log: Log, test: impl Fn(Entry) -> bool) -> Result<Boundary, Retry> {
-        let mut boundary = Boundary { last_passed: None, first_failed: None, through: log.total };
-        let mut link = log.newest;
-        loop {
-            let segment = self.segment(link)?;
-            let end = boundary.first_failed.map_or(log.total, |later| later.units);
-            let Some(segment) = segment else {
-                let only = Entry { time: link.time(self.frame), units: 0 };
-                return Ok(match test(only) {
-                    true => Boundary { last_passed: Some(only), ..boundary },
-                    false => Boundary { last_passed: None, first_failed: Some(only), through: end },
-                });
-            };
-            let (len, entry) = (segment.head().len(), |index| segment.entry(index, self.frame));
-            let failing_at = |index: usize| {
-                let through = if index + 1 < len { entry(index + 1).units } else { end };
-                Boundary { last_passed: None, first_failed: Some(entry(index)), through }
-            };
-            if test(entry(0)) {
-                let (mut passed, mut unknown) = (0, len);
-                while unknown > 1 {
-                    let half = unknown / 2;
-                    passed += half * usize::from(test(entry(passed + half)));
-                    unknown -= half;
-                }
-                let rest = if passed + 1 < len { failing_at(passed + 1) } else { boundary };
-                return Ok(Boundary { last_passed: Some(entry(passed)), ..rest });
-            }
-            boundary = failing_at(0);
-            let Some(older) = self.before(segment)? else { return Ok(boundary) };
-            link = older;
+            if tip.head.is(Head::ROUNDS) { frame.rounded(count.now.time) } else { count.now.time };
+        // The last entry stays even if it has expired, so that no segment is ever empty.
+        let kept =
+            count.expired.map_or(tip.head, |expired| tip.without(expired.min(len.wrapping_sub(1))));
+        let commit = |seen: Head, added| {
+            tip.head_word.compare_and_swap(seen.0, kept.plus(added, total.wrapping_add(units)).0)
+        };
+        if time <= last.time {
+            window.period().confirm()?;
+            return commit(tip.head, 0).map(|()| Some(last.time));
         }
+        // An entry that a refund has emptied is used again.
+        let added = usize::from(last.before != total);
+        let word = tip.entry_word(len.wrapping_sub(1).wrapping_add(added));
+        if len + added > tip.capacity() {
+            if kept.len() == len {
+                return Ok(None);
+            }
+            // The new entry takes an expired one's word, which no head may list by then.
+            window.period().confirm()?;
+            tip.head_word.compare_and_swap(tip.head.0, kept.0)?;
+            tip.head = kept;
+        }
+        // Every thread that saw this head writes the same total here, so any of them may commit the
+        // entry. A thread writes only if its time is still the latest, so the time never falls.
+        let seen = word.load();
+        let was_lowered = added == 0 && seen as u32 != total;
+        if was_lowered || window.latest()? != count.now.millis || !tip.is_unchanged() {
+            return Err(Retry);
+        }
+        window.period().confirm()?;
+        word.compare_and_swap(seen, Entry { time, before: total }.replacing(seen, frame))?;
+        commit(tip.head, added).map(|()| Some(time))
+    }
+}
+
+impl History for Log<'_> {
+    #[inline(always)]
+    fn count_quickly(self, reader: Reader<'_>, now: Now) -> Option<Count> {
+        let (tip, frame, cutoff) = (self.tip, reader.frame, now.cutoff);
+        let from = |oldest: Entry, expired| Count {
+            now,
+            units: tip.head.total().wrapping_sub(oldest.before),
+            oldest: oldest.time,
+            expired,
+        };
+        if tip.head.is(Head::CHAINED | Head::LOWERED) {
+            let noted = noted_oldest(reader, self.link).filter(|oldest| oldest.time > cutoff)?;
+            return (!tip.head.is(Head::LOWERED)).then(|| from(noted, None));
+        }
+        let first = tip.entry(0, frame);
+        if first.time > cutoff {
+            return Some(from(first, Some(0)));
+        }
+        let expired = 1 + partition(tip.head.len().saturating_sub(1), |index| {
+            tip.entry(index + 1, frame).time <= cutoff
+        });
+        let count = from(tip.entry(expired, frame), Some(expired));
+        Some(if expired < tip.head.len() { count } else { Count { units: 0, ..count } })
+    }
+
+    #[inline(always)]
+    fn count(self, reader: Reader<'_>, now: Now) -> Count {
+        match self.count_quickly(reader, now) {
+            Some(count) => count,
+            None => self.chain(reader).count(now),
+        }
+    }
+
+    #[inline(always)]
+    fn time_of(self, reader: Reader<'_>, count: Count, older: u32) -> Time {
+        self.chain(reader).time_of(count, older)
+    }
+
+    #[inline(always)]
+    fn confirm(self, reader: Reader<'_>) -> Result<(), Retry> {
+        if self.tip.is_unchanged() { reader.window.period().confirm() } else { Err(Retry) }
+    }
+
+    #[inline(always)]
+    fn add(self, admission: Admission<'_>) -> Result<Option<Time>, Retry> {
+        self.append(admission.reader, admission.count, admission.units)
+    }
+
+    #[inline(always)]
+    fn grow(self, admission: Admission<'_>) -> Result<Option<Time>, Retry> {
+        let (Count { units, oldest, .. }, time) = (admission.count, admission.count.now.time);
+        let short = Short { earlier: None, time: oldest, units };
+        match (units <= 1).then(|| short.plus(time, admission)).flatten() {
+            Some(link) => self.replace(admission, link, false).map(|()| Some(time)),
+            None => growth::extend(self, admission),
+        }
+    }
+
+    #[inline(always)]
+    fn replace(self, admission: Admission<'_>, link: Link, is_lump: bool) -> Result<(), Retry> {
+        let Segment { head_word, head, .. } = self.tip;
+        admission.reader.window.period().confirm()?;
+        // This fails if the log has changed, and fails any admission that is still on its way to it.
+        if !head.is(Head::SEALED) {
+            head_word.compare_and_swap(head.0, head.marked(Head::SEALED).0)?;
+        }
+        admission.publish(link, is_lump)
+    }
+
+    fn take_back(
+        self,
+        admission: Admission<'_>,
+        time: Time,
+        refund: &mut Refund,
+    ) -> Result<bool, Retry> {
+        refund::take_back(self, admission, time, refund)
     }
 }

@@ -1,26 +1,18 @@
-//! A piece of a log: three words of header, and then its entries from the oldest.
+//! A piece of a log: a head, and then a ring of entries.
 //!
 //! | Word | Layout |
 //! |---|---|
-//! | Head | version 14, sealed 1, length 17, total 32 |
-//! | Older | version 4, capacity 17, is of the previous window 1, link 42 |
-//! | Summary | version 4, time 28, units 32 |
-//! | Entry | version 4, time 28, units 32 |
+//! | Head | version 12, marks 4, first entry 8, length 8, total 32 |
+//! | Entry | version 4, time 28, units before it 32 |
 //!
-//! An entry holds the units that its window admitted before it, and the head holds the total. So
-//! any span is one subtraction, and is found by a binary search. Every write raises the version.
+//! Units are running totals, which wrap. So the units in any span are one subtraction, and entries
+//! are sorted by both of their fields. Every write raises the word's version.
 
-use super::frame::{EXACT_ENTRIES, Frame, TIME_BITS, Time};
-use super::link::Link;
+use super::frame::{Frame, TIME_BITS, Time};
 use crate::engine::memory::{WORDS_PER_LINE, Word, prefetch};
-use crate::engine::time::Epoch;
 
-pub(super) const HEADER_WORDS: usize = 3;
+pub(super) const MAX_CAPACITY: usize = 255;
 
-/// The capacity of a segment whose times are rounded. It has room for all of them.
-pub(super) const ROUNDED_CAPACITY: usize = EXACT_ENTRIES + 3;
-
-const COUNT_MASK: u64 = (1 << 17) - 1;
 const VERSION_SHIFT: u32 = 32 + TIME_BITS;
 
 /// The word that commits an admission.
@@ -28,76 +20,69 @@ const VERSION_SHIFT: u32 = 32 + TIME_BITS;
 pub(super) struct Head(pub(super) u64);
 
 impl Head {
-    const SEALED: u64 = 1 << 49;
-    const VERSION_ONE: u64 = 1 << 50;
+    const LEN_SHIFT: u32 = 32;
+    const FIRST_SHIFT: u32 = 40;
+    /// The log goes on elsewhere, so that this segment's head never changes again.
+    pub(super) const SEALED: u64 = 1 << 48;
+    /// Older segments may still count. The words before the head list them.
+    pub(super) const CHAINED: u64 = 1 << 49;
+    /// A refund has begun to lower entries, so that any of them may be empty or about to change.
+    pub(super) const LOWERED: u64 = 1 << 50;
+    /// The log is so long that times are rounded up, to make them merge.
+    pub(super) const ROUNDS: u64 = 1 << 51;
+    const VERSION_ONE: u64 = 1 << 52;
+
+    #[inline(always)]
+    pub(super) const fn new(len: usize, total: u32, marks: u64) -> Self {
+        Self(marks | (len as u64) << Self::LEN_SHIFT | total as u64)
+    }
 
     #[inline(always)]
     pub(super) const fn total(self) -> u32 {
         self.0 as u32
     }
 
+    /// At least one.
     #[inline(always)]
     pub(super) const fn len(self) -> usize {
-        (self.0 >> 32 & COUNT_MASK) as usize
-    }
-
-    /// Whether the log goes on in another segment, so that nothing can be added to this one.
-    #[inline(always)]
-    pub(super) const fn is_sealed(self) -> bool {
-        self.0 & Self::SEALED != 0
+        (self.0 >> Self::LEN_SHIFT) as u8 as usize
     }
 
     #[inline(always)]
-    pub(super) const fn sealed(self) -> Self {
-        Self(self.0 | Self::SEALED)
+    const fn first(self) -> usize {
+        (self.0 >> Self::FIRST_SHIFT) as u8 as usize
+    }
+
+    /// Whether it has any of these marks.
+    #[inline(always)]
+    pub(super) const fn is(self, marks: u64) -> bool {
+        self.0 & marks != 0
     }
 
     #[inline(always)]
-    pub(super) const fn plus(self, entries: usize, units: u32) -> Self {
-        Self(self.0.wrapping_add(Self::VERSION_ONE | (entries as u64) << 32 | units as u64))
+    pub(super) const fn marked(self, mark: u64) -> Self {
+        Self(self.0 | mark)
     }
 
-    pub(super) const fn minus(self, units: u32) -> Self {
-        Self(self.0.wrapping_add(Self::VERSION_ONE) - units as u64)
+    /// The next version, with more entries and another total.
+    #[inline(always)]
+    pub(super) const fn plus(self, entries: usize, total: u32) -> Self {
+        let rest = self.0.wrapping_add(Self::VERSION_ONE | (entries as u64) << Self::LEN_SHIFT);
+        Self(rest >> u32::BITS << u32::BITS | total as u64)
     }
 }
 
-/// The word that links a segment to what came before it.
-#[derive(Clone, Copy)]
-pub(super) struct Older(pub(super) u64);
-
-impl Older {
-    #[inline(always)]
-    pub(super) const fn link(self) -> Link {
-        Link::from_low_bits(self.0)
-    }
-
-    #[inline(always)]
-    pub(super) const fn is_previous_window(self) -> bool {
-        self.0 >> Link::BITS & 1 != 0
-    }
-
-    #[inline(always)]
-    pub(super) const fn capacity(self) -> usize {
-        (self.0 >> (Link::BITS + 1) & COUNT_MASK) as usize
-    }
-}
-
-/// A time and a number of units.
-///
-/// In an entry they are its own time and the units before it. In a summary they are the time of the
-/// oldest unit that counts, and the units that count of the previous window. A summary saves the
-/// searches until that oldest unit expires.
+/// When some units were admitted, and the running total before them.
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
     pub(super) time: Time,
-    pub(super) units: u32,
+    pub(super) before: u32,
 }
 
 impl Entry {
     #[inline(always)]
     pub(super) fn from_word(word: u64, frame: Frame) -> Self {
-        Self { time: frame.load(word >> 32), units: word as u32 }
+        Self { time: frame.load(word >> 32), before: word as u32 }
     }
 
     /// The word to swap in for `seen`.
@@ -105,64 +90,48 @@ impl Entry {
     pub(super) fn replacing(self, seen: u64, frame: Frame) -> u64 {
         ((seen >> VERSION_SHIFT) + 1) << VERSION_SHIFT
             | frame.store(self.time) << 32
-            | u64::from(self.units)
+            | u64::from(self.before)
     }
 }
 
-/// The words from a segment's start to the end of the arena.
+/// A segment, as of one load of its head.
 ///
-/// A thread that stalls for a window can find them reused. It then reads noise, which must neither
-/// panic nor be acted on before the period is confirmed.
+/// A thread that stalls can find the words reused. It then reads noise, which must neither panic
+/// nor be acted on before the head and the period are confirmed.
 #[derive(Clone, Copy)]
 pub(super) struct Segment<'a> {
-    header: &'a [Word; HEADER_WORDS + 1],
-    entries: &'a [Word],
-}
-
-/// What a new segment starts with.
-pub(super) struct Opening {
-    pub(super) older: Link,
-    pub(super) is_previous_window: bool,
-    pub(super) summary: Entry,
-    pub(super) first: Entry,
-    pub(super) total: u32,
+    pub(super) head_word: &'a Word,
+    pub(super) head: Head,
+    ring: &'a [Word],
 }
 
 impl<'a> Segment<'a> {
     #[inline(always)]
-    pub(super) fn at(words: &'a [Word], index: usize) -> Option<Self> {
-        let words = words.get(index..)?;
-        Some(Self { header: words.first_chunk()?, entries: &words[HEADER_WORDS..] })
+    pub(super) fn load(words: &'a [Word]) -> Option<Self> {
+        let (head_word, ring) = words.split_first()?;
+        Some(Self { head_word, head: Head(head_word.load()), ring })
     }
 
     #[inline(always)]
-    pub(super) fn head_word(self) -> &'a Word {
-        &self.header[0]
+    pub(super) fn capacity(self) -> usize {
+        self.ring.len()
     }
 
     #[inline(always)]
-    pub(super) fn older_word(self) -> &'a Word {
-        &self.header[1]
+    pub(super) fn is_unchanged(self) -> bool {
+        self.head_word.load() == self.head.0
     }
 
     #[inline(always)]
-    pub(super) fn summary_word(self) -> &'a Word {
-        &self.header[2]
+    fn position(self, index: usize) -> usize {
+        let unwrapped = self.head.first().wrapping_add(index);
+        unwrapped.min(unwrapped.wrapping_sub(self.capacity()))
     }
 
+    /// `index` counts from the oldest entry.
     #[inline(always)]
     pub(super) fn entry_word(self, index: usize) -> &'a Word {
-        self.entries.get(index).unwrap_or(&self.header[HEADER_WORDS])
-    }
-
-    #[inline(always)]
-    pub(super) fn head(self) -> Head {
-        Head(self.head_word().load())
-    }
-
-    #[inline(always)]
-    pub(super) fn older(self) -> Older {
-        Older(self.older_word().load())
+        self.ring.get(self.position(index)).unwrap_or(self.head_word)
     }
 
     #[inline(always)]
@@ -170,26 +139,45 @@ impl<'a> Segment<'a> {
         Entry::from_word(self.entry_word(index).load(), frame)
     }
 
-    /// Starts fetching the lines after the first, so that their misses overlap its own.
+    /// The head without its oldest `entries` entries, and so without any older segment.
     #[inline(always)]
-    pub(super) fn prefetch(self, more_lines: usize) {
-        let line = |line: usize| prefetch(self.entry_word(line * WORDS_PER_LINE - HEADER_WORDS));
-        // The first is fetched without a branch that the processor would have to guess.
-        prefetch(self.entry_word(more_lines.min(1) * (WORDS_PER_LINE - HEADER_WORDS)));
-        (2..more_lines + 1).for_each(line);
+    pub(super) fn without(self, entries: usize) -> Head {
+        let kept = self.head.0 & !(Head::CHAINED | 0xff << Head::FIRST_SHIFT);
+        let first = (self.position(entries) as u64) << Head::FIRST_SHIFT;
+        Head(kept.wrapping_sub((entries as u64) << Head::LEN_SHIFT) | first)
     }
 
-    /// Fills in a segment that this thread has reserved. Versions start from the epoch, so that a
-    /// swap that was prepared for the memory's last use fails.
+    /// Starts fetching the lines after the head's, so that their misses overlap its own.
     #[inline(always)]
-    pub(super) fn open(self, capacity: usize, opening: Opening, epoch: Epoch, frame: Frame) {
-        let Opening { older, is_previous_window, summary, first, total } = opening;
-        let version = (epoch.number() / 2) << VERSION_SHIFT;
-        let shape = (capacity as u64) << 1 | u64::from(is_previous_window);
-        self.head_word()
-            .store(epoch.number().wrapping_mul(0x9e37 << 50) | 1 << 32 | u64::from(total));
-        self.older_word().store(version | shape << Link::BITS | older.0);
-        self.summary_word().store(summary.replacing(version, frame));
-        self.header[HEADER_WORDS].store(first.replacing(version, frame));
+    pub(super) fn prefetch(self) {
+        // Of a longer ring, most lines would not be needed.
+        if self.capacity() < 8 * WORDS_PER_LINE {
+            let mut end = self.capacity();
+            while let Some(word) = self.ring.get(end.wrapping_sub(1)) {
+                prefetch(word);
+                end = end.saturating_sub(WORDS_PER_LINE);
+            }
+        }
     }
+}
+
+/// How many of the indexes below `len` pass a test that holds for the lowest ones. It is quickest
+/// if few do.
+#[inline(always)]
+pub(super) fn partition(len: usize, test: impl Fn(usize) -> bool) -> usize {
+    const FEW: usize = 4;
+    let mut passed = 0;
+    while passed < len && test(passed) {
+        passed += 1;
+        if passed == FEW {
+            let (mut last, mut unknown) = (FEW - 1, len - (FEW - 1));
+            while unknown > 1 {
+                let half = unknown / 2;
+                last += half * usize::from(test(last + half));
+                unknown -= half;
+            }
+            return last + 1;
+        }
+    }
+    passed
 }

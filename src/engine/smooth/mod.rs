@@ -13,7 +13,7 @@ use self::rate::Rate;
 use super::Retry;
 use super::kind::{Charge, Demand, Kind, Mark, Refund};
 use super::table::{Cell, State};
-use super::time::{Lag, Moment};
+use super::time::Moment;
 use crate::{Quota, Tally};
 
 /// In a payload or a mark: the bucket is shared, or has not been full since it started from a
@@ -71,7 +71,7 @@ impl Smooth {
         limit: u32,
         moment: Moment<'_>,
     ) -> Result<(Debt, Now), Retry> {
-        let (state, moment) = (state.or_empty(moment.epoch()), moment.precise()?);
+        let state = state.or_empty(moment.epoch());
         let mut own = Debt::read(state, 0, self.own_rate(limit), moment);
         if shared || state.payload() & INEXACT != 0 {
             let common = Rate::common(limit, self.quota.window_millis(), self.length);
@@ -94,10 +94,10 @@ impl Smooth {
         moment: Moment<'_>,
         demand: Demand,
     ) -> Result<Charge, Retry> {
-        if !debt.fits(now, demand) {
-            return Ok(Charge { tally: self.tally(debt, now, demand), mark: None });
-        }
         let (unit, counted) = (debt.rate.unit, debt.counted(now));
+        if !demand.admits(counted) {
+            return Ok(Charge { tally: debt.refusal(counted, now, demand), mark: None });
+        }
         let start = debt.full_at.max(now.tick + debt.rate.slack);
         let full_at = start + u64::from(demand.cost) * unit;
         debt.write(cell, full_at, moment)?;
@@ -116,18 +116,14 @@ impl Smooth {
             return Tally::new(counted, now.reading, now.millis + self.quota.window_millis())
                 .overflowed(debt.inexact != 0);
         }
-        debt.tally(
-            counted,
-            now,
-            debt.full_at - (counted - 1 - demand.units_before_reset(counted)) * debt.rate.unit,
-        )
+        debt.refusal(counted, now, demand)
     }
 }
 
 impl Now {
     #[inline(always)]
     fn read(moment: Moment<'_>, rate: Rate) -> Result<Self, Retry> {
-        let millis = moment.monotonic()?;
+        let millis = moment.window().latest()?;
         Ok(Self { reading: moment.now, millis, tick: rate.ticks(millis - moment.start()) })
     }
 }
@@ -170,9 +166,11 @@ impl Debt {
         self.lacking(now).div_ceil(self.rate.unit)
     }
 
+    /// The tally of a call that spends nothing, where some units are counted and the cost can fit.
     #[inline(always)]
-    fn fits(self, now: Now, demand: Demand) -> bool {
-        self.lacking(now) <= u64::from(demand.burst - demand.cost) * self.rate.unit
+    fn refusal(self, counted: u64, now: Now, demand: Demand) -> Tally {
+        let later_units = counted - 1 - demand.units_before_reset(counted);
+        self.tally(counted, now, self.full_at - later_units * self.rate.unit)
     }
 
     #[inline(always)]
@@ -206,31 +204,11 @@ impl Kind for Smooth {
         demand: Demand,
     ) -> Result<Charge, Retry> {
         let state = cell.state.or_empty(moment.epoch());
-        if state.payload() & INEXACT != 0 {
+        if state.payload() & INEXACT != 0 || demand.limit != self.quota.limit() {
             return Err(Retry);
         }
-        let debt = Debt::read(state, 0, self.own_rate(demand.limit), moment);
-        // A refusal has no time to record, so the coarse clock will do if no unit can have come back unseen.
-        let by_coarse = Now {
-            reading: 0,
-            millis: 0,
-            tick: debt.rate.ticks(moment.now.saturating_sub(moment.start())),
-        };
-        if !debt.fits(by_coarse, demand) && moment.lag != Lag::NONE {
-            let now = Now::read(moment, debt.rate)?;
-            let tally = self.tally(debt, now, demand);
-            let lacks_one = tally.counted + u64::from(demand.cost) == u64::from(demand.burst) + 1;
-            if lacks_one && moment.is_sure_of(tally.reset) {
-                return Ok(Charge { tally, mark: None });
-            }
-        }
-        let moment = moment.precise()?;
+        let debt = Debt::read(state, 0, self.rate, moment);
         self.spend(cell, debt, Now::read(moment, debt.rate)?, moment, demand)
-    }
-
-    #[inline(always)]
-    fn burst(&self, limit: u32) -> u32 {
-        self.quota.burst_at(limit)
     }
 
     fn peek(&self, state: State, moment: Moment<'_>, demand: Demand) -> Result<Tally, Retry> {

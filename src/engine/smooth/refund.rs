@@ -9,7 +9,7 @@
 use super::{INEXACT, Now, Smooth};
 use crate::engine::Retry;
 use crate::engine::charge::Spent;
-use crate::engine::kind::{Kind, Refund};
+use crate::engine::kind::Refund;
 use crate::engine::table::Cell;
 use crate::engine::time::Moment;
 
@@ -80,6 +80,6 @@ impl Smooth {
 
     fn slice_millis(&self, limit: u32) -> u64 {
         let per_limit = self.quota.window_millis().div_ceil(SLICES_PER_REFILL);
-        (u64::from(self.burst(limit)) * per_limit / u64::from(limit.max(1))).max(1)
+        (u64::from(self.quota.burst_at(limit)) * per_limit / u64::from(limit.max(1))).max(1)
     }
 }

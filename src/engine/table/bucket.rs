@@ -94,6 +94,12 @@ impl<'a> Bucket<'a> {
         !self.slot(SLOTS - 1).was_never_held()
     }
 
+    /// Whether the key has no tag here, and cannot have gone past.
+    #[inline(always)]
+    pub(super) fn never_had(self, hash: u64) -> bool {
+        self.tags_for(hash) == 0 && !self.was_ever_full()
+    }
+
     /// The slots that have the key's tag.
     #[inline(always)]
     pub(super) fn tagged(self, hash: u64) -> impl Iterator<Item = Slot<'a>> {

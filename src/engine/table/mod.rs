@@ -48,7 +48,27 @@ impl<'a> Cell<'a> {
     /// Fails if the word has changed. Claim it again then, as it may have moved.
     #[inline(always)]
     pub(super) fn write(self, state: State) -> Result<(), Retry> {
-        self.word.compare_and_swap(self.seen.0, state.0)
+        self.swap_for(state).make()
+    }
+
+    #[inline(always)]
+    pub(super) fn swap_for(self, state: State) -> Swap<'a> {
+        Swap { word: self.word, seen: self.seen, state }
+    }
+}
+
+/// A write to a cell that is yet to be made.
+#[derive(Clone, Copy)]
+pub(super) struct Swap<'a> {
+    word: &'a Word,
+    seen: State,
+    pub(super) state: State,
+}
+
+impl Swap<'_> {
+    #[inline(always)]
+    pub(super) fn make(self) -> Result<(), Retry> {
+        self.word.compare_and_swap(self.seen.0, self.state.0)
     }
 }
 
@@ -94,6 +114,19 @@ impl Table {
         let bucket = self.bucket(self.levels[period.top()].home(hash));
         bucket.prefetch();
         bucket
+    }
+
+    /// The key's cell, if it has a count in one of its first two buckets.
+    #[inline(always)]
+    pub(super) fn nearby(&self, hash: u64, period: Period<'_>) -> Option<Cell<'_>> {
+        let home = self.levels[period.top()].home(hash);
+        if let Some(cell) = self.bucket(home).cell(hash, period) {
+            return Some(cell);
+        }
+        // An expired word there may not be where the key belongs now.
+        self.bucket(home + 1)
+            .cell(hash, period)
+            .filter(|cell| cell.state.lasts_through(period.epoch()))
     }
 
     /// Starts loading the key's first two buckets. The second pays only if there is time to spare.

@@ -35,7 +35,12 @@ impl Table {
     /// The key's state. This takes no slot.
     #[inline(always)]
     pub(crate) fn find(&self, hash: u64, period: Period<'_>) -> Result<Found, Retry> {
-        match self.home(hash, period).cell(hash, period) {
+        let home = self.home(hash, period);
+        // A policy's guard asks about an absent key on every request.
+        if period.outgrown().is_empty() && home.never_had(hash) {
+            return period.confirm().map(|()| Found { state: None, shared: false });
+        }
+        match home.cell(hash, period) {
             Some(cell) if cell.state.lasts_through(period.epoch()) => {
                 Ok(Found { state: Some(cell.state), shared: false })
             }

@@ -53,6 +53,10 @@ impl State {
         epoch.until(self.0)
     }
 
+    pub(crate) const fn stamp(self) -> Epoch {
+        Epoch::of(self.0)
+    }
+
     #[inline(always)]
     pub(crate) const fn payload(self) -> u64 {
         self.0 & PAYLOAD

@@ -44,6 +44,13 @@ impl Epoch {
         self.0 | rest
     }
 
+    /// The rest of a word that has this epoch as its stamp.
+    #[inline(always)]
+    pub(crate) const fn unstamp(self, word: u64) -> Option<u64> {
+        let rest = word ^ self.0;
+        if rest >> SHIFT == 0 { Some(rest) } else { None }
+    }
+
     /// The rollovers from this epoch to the word's stamp. A past stamp gives a large number.
     #[inline(always)]
     pub(crate) const fn until(self, word: u64) -> u64 {

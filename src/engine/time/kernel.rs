@@ -7,6 +7,7 @@ mod platform {
     use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 
     use crate::engine::time::Lag;
+    use crate::engine::time::lease::{Counter, Lease};
 
     /// The coarse clock trails by up to two ticks, and the kernel lets five more pass before
     /// another CPU takes over from a stalled timekeeper.
@@ -14,9 +15,7 @@ mod platform {
 
     pub(crate) struct Kernel {
         lag_millis: u64,
-        #[cfg(all(target_arch = "x86_64", not(miri)))]
-        recent:
-            alloc::boxed::Box<crossbeam_utils::CachePadded<crate::engine::time::recent::Recent>>,
+        counter: Option<Counter>,
     }
 
     // Linux keeps wall time from 1970 to 2262, so these neither wrap nor go negative.
@@ -30,8 +29,7 @@ mod platform {
             let tick = millis(clock_getres(ClockId::RealtimeCoarse));
             Some(Self {
                 lag_millis: (LAG_TICKS * tick).clamp(LAG_TICKS, 999),
-                #[cfg(all(target_arch = "x86_64", not(miri)))]
-                recent: alloc::boxed::Box::new(crate::engine::time::recent::Recent::new().into()),
+                counter: Counter::find(),
             })
         }
 
@@ -50,17 +48,11 @@ mod platform {
         }
 
         #[inline(always)]
-        #[cfg(all(target_arch = "x86_64", not(miri)))]
-        pub(crate) fn refine(&self, coarse: u64) -> u64 {
-            self.recent.millis(coarse, self.lag_millis, || {
+        pub(in crate::engine::time) fn leased(&self) -> (u64, Lease) {
+            Lease::take(self.counter, || {
                 let time = clock_gettime(ClockId::Realtime);
                 time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
             })
-        }
-
-        #[cfg(not(all(target_arch = "x86_64", not(miri))))]
-        pub(crate) fn refine(&self, _coarse: u64) -> u64 {
-            self.precise()
         }
     }
 }
@@ -68,6 +60,7 @@ mod platform {
 #[cfg(not(all(feature = "std", any(target_os = "linux", target_os = "android"))))]
 mod platform {
     use crate::engine::time::Lag;
+    use crate::engine::time::lease::Lease;
 
     pub(crate) enum Kernel {}
 
@@ -88,7 +81,7 @@ mod platform {
             match *self {}
         }
 
-        pub(crate) fn refine(&self, _coarse: u64) -> u64 {
+        pub(in crate::engine::time) fn leased(&self) -> (u64, Lease) {
             match *self {}
         }
     }

@@ -3,21 +3,15 @@
 mod epoch;
 mod kernel;
 mod lag;
+mod lease;
 mod moment;
 mod period;
-#[cfg(all(
-    feature = "std",
-    any(target_os = "linux", target_os = "android"),
-    target_arch = "x86_64",
-    not(miri)
-))]
-mod recent;
 mod source;
 mod timeline;
 
 pub(super) use self::epoch::Epoch;
 pub(crate) use self::lag::Lag;
-pub(super) use self::moment::Moment;
+pub(super) use self::moment::{Moment, Window};
 pub(super) use self::period::{MAX_LEVELS, Period};
 pub(crate) use self::source::Source;
 pub(super) use self::timeline::Timeline;

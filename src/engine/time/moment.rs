@@ -12,7 +12,7 @@ pub(crate) struct Moment<'a> {
     pub(crate) lag: Lag,
 }
 
-impl Moment<'_> {
+impl<'a> Moment<'a> {
     #[inline(always)]
     pub(crate) fn epoch(self) -> Epoch {
         self.period.epoch()
@@ -41,22 +41,42 @@ impl Moment<'_> {
         if self.lag == Lag::NONE {
             return Ok(self);
         }
-        self.timeline.moment(self.period, self.timeline.clock.refine(self.now), Lag::NONE)
+        self.timeline.moment(self.period, self.timeline.clock.precise(), Lag::NONE)
     }
 
-    /// The time, never before the window's start or behind one that any thread was given before.
     #[inline(always)]
-    pub(crate) fn monotonic(self) -> Result<u64, Retry> {
-        let offset = self.now.saturating_sub(self.start());
-        loop {
-            let (seen, latest) = self.period.read(&self.timeline.latest)?;
-            if offset <= latest {
-                let is_step = self.timeline.is_far_behind(self, latest);
-                return if is_step { Err(Retry) } else { Ok(self.start() + latest) };
-            }
-            if self.timeline.latest.compare_and_swap(seen, self.epoch().stamp(offset)).is_ok() {
-                return Ok(self.now);
-            }
-        }
+    pub(crate) fn window(self) -> Window<'a> {
+        Window { timeline: self.timeline, period: self.period.bits() }
+    }
+}
+
+/// A moment without its reading. It can be passed to a function in two registers.
+#[derive(Clone, Copy)]
+pub(crate) struct Window<'a> {
+    timeline: &'a Timeline,
+    period: u64,
+}
+
+impl<'a> Window<'a> {
+    #[inline(always)]
+    pub(crate) fn period(self) -> Period<'a> {
+        self.timeline.period_as(self.period)
+    }
+
+    #[inline(always)]
+    pub(crate) fn epoch(self) -> Epoch {
+        self.period().epoch()
+    }
+
+    #[inline(always)]
+    pub(crate) fn end(self) -> u64 {
+        self.timeline.end(self.period())
+    }
+
+    /// The time by which a rolling window or a token bucket counts. It is never before the window's
+    /// start, or behind one that any thread was given before.
+    #[inline(always)]
+    pub(crate) fn latest(self) -> Result<u64, Retry> {
+        self.timeline.latest(self.period())
     }
 }

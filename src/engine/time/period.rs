@@ -32,6 +32,16 @@ impl<'a> Period<'a> {
     }
 
     #[inline(always)]
+    pub(super) fn from_bits(word: &'a Word, seen: u64) -> Self {
+        Self { word, seen }
+    }
+
+    #[inline(always)]
+    pub(super) fn bits(self) -> u64 {
+        self.seen
+    }
+
+    #[inline(always)]
     pub(crate) fn epoch(self) -> Epoch {
         Epoch::of(self.seen)
     }

@@ -4,6 +4,7 @@ use alloc::sync::Arc;
 
 use super::Lag;
 use super::kernel::Kernel;
+use super::lease::Lease;
 use crate::Clock;
 use crate::quota::LAST_UNIX_MILLIS;
 
@@ -47,13 +48,12 @@ impl Source {
         }
     }
 
-    /// A precise reading, which a `cheap` one from the same call makes quicker.
+    /// A precise reading, and for how long it is sure to stay right.
     #[inline(always)]
-    pub(super) fn refine(&self, cheap: u64) -> u64 {
-        match self {
-            Self::Kernel(kernel) => kernel.refine(cheap).min(LAST_UNIX_MILLIS),
-            _ => self.precise(),
-        }
+    pub(super) fn leased(&self) -> (u64, Lease) {
+        let Self::Kernel(kernel) = self else { return (self.precise(), Lease::NONE) };
+        let (now, lease) = kernel.leased();
+        (now.min(LAST_UNIX_MILLIS), lease)
     }
 
     /// A precise reading that comes after every earlier load.
