@@ -1,6 +1,7 @@
 //! Callers that each make one call at a time.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use ratewindow::Quota;
@@ -34,7 +35,7 @@ pub fn account_keys(count: usize, bytes: usize) -> Arc<[String]> {
     (0..count).map(|number| format!("{number:a>bytes$}")).collect()
 }
 
-/// Calls a second. Each call is handed a number that no other has.
+/// Calls a second. Each call is handed a number that no other in this span has.
 pub fn rate<F>(
     runtime: &Runtime,
     callers: usize,
@@ -44,13 +45,15 @@ pub fn rate<F>(
 where
     F: Future<Output = ()> + Send,
 {
-    let started = Instant::now();
+    // Numbers go on from the last span, or short spans would only ever reach the first keys.
+    static MADE: AtomicUsize = AtomicUsize::new(0);
+    let (first, started) = (MADE.load(Relaxed), Instant::now());
     let spawn = |caller| {
         let call = call.clone();
         runtime.spawn(async move {
             let mut made = 0;
             while started.elapsed() < span {
-                call(made * callers + caller).await;
+                call(first + made * callers + caller).await;
                 made += 1;
             }
             made
@@ -58,6 +61,7 @@ where
     };
     let tasks: Vec<_> = (0..callers).map(spawn).collect();
     let made: usize = tasks.into_iter().map(|task| runtime.block_on(task).unwrap()).sum();
+    MADE.fetch_add(made, Relaxed);
     made as f64 / started.elapsed().as_secs_f64()
 }
 
