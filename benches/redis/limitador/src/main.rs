@@ -1,65 +1,84 @@
-//! Throughput beside limitador's uncached Redis storage. The two take turns on one server, and
-//! each figure is a median of the rounds.
+//! Decisions a second beside limitador, over a sweep of callers and keys.
+//!
+//! Both take turns on one loopback server, and each figure is a median of the rounds. Arguments
+//! choose among the numbers of runtime threads, 1 and 2. On Debian, with `redis-server` on `PATH`:
+//!
+//! ```sh
+//! apt-get install librocksdb-dev libsnappy-dev libssl-dev libclang-dev pkg-config
+//! ROCKSDB_LIB_DIR=/usr/lib SNAPPY_LIB_DIR=/usr/lib \
+//!     cargo run --release --manifest-path benches/redis/limitador/Cargo.toml
+//! ```
+//!
+//! Without the two variables, RocksDB is built from source. It is linked and never run.
 
-use std::collections::HashMap;
+mod peer;
+
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::time::Duration;
 
-use limitador::counter::Counter;
-use limitador::limit::Limit;
-use limitador::storage::redis::AsyncRedisStorage;
-use limitador::storage::{AsyncCounterStorage, Authorization};
 use ratewindow_test_redis::Server;
 use ratewindow_test_redis::load::{
-    AMPLE, CALLERS, account_keys, checks, limiter, median, rate, runtime, verdict,
+    AMPLE, CALLERS, account_keys, checks, limiter, median, runtime, verdict,
 };
 
-const LEAST_RATIO: f64 = 2.0;
+use self::peer::Peer;
 
-/// Limitador at its quickest: compact keys, and counters resolved in advance.
-fn limitador_counters(keys: &[String]) -> Arc<[Counter]> {
-    let variables = ["account".try_into().unwrap()];
-    let limit = Arc::new(Limit::with_id("a", "api", AMPLE.limit().into(), 60, [], variables));
-    let counter = |key: &String| {
-        let context = HashMap::from([("account".to_owned(), key.clone())]).into();
-        Counter::new(limit.clone(), &context).unwrap().unwrap()
-    };
-    keys.iter().map(counter).collect()
+const LEAST_RATIO: f64 = 2.0;
+const SPAN: Duration = Duration::from_millis(50);
+const ROUNDS: usize = 9;
+
+/// Goes through the keys once, so that no round pays for a table's growth.
+fn warm_up(key_count: usize, rate_of_a_span: impl Fn() -> f64) {
+    let mut made = 0.0;
+    while made < key_count as f64 {
+        made += rate_of_a_span() * SPAN.as_secs_f64();
+    }
 }
 
-fn main() -> ExitCode {
-    let (server, span, mut all_met) = (Server::start(), Duration::from_millis(250), true);
-    println!(
-        "| Keys | Runtime threads | limitador, a second | Fixed | Smooth |\n|---|---|---|---|---|"
-    );
-    for (key_count, threads) in [(10_000, 1), (10_000, 2), (1, 1), (1, 2)] {
-        server.run("FLUSHALL");
-        let (runtime, keys) = (runtime(threads), account_keys(key_count, 16));
-        let counters = limitador_counters(&keys);
-        let storage = Arc::new(runtime.block_on(AsyncRedisStorage::new(&server.url())).unwrap());
-        let peer = move |number: usize| {
-            let (storage, counter) = (storage.clone(), counters[number % key_count].clone());
-            async move {
-                let answer = storage.check_and_update(&mut vec![counter], 1).await;
-                assert!(matches!(answer, Ok(Authorization::Ok)));
-            }
-        };
-        let ours = [AMPLE, AMPLE.smooth()].map(|quota| limiter(&runtime, &server.url(), quota));
+/// Prints a row for each number of callers, and returns whether all met the target.
+fn sweep(server: &Server, threads: usize, key_count: usize) -> bool {
+    server.run("FLUSHALL");
+    let (runtime, keys) = (runtime(threads), account_keys(key_count, 16));
+    let peer = Peer::connect(&runtime, &server.url(), &keys);
+    let ours = [AMPLE, AMPLE.smooth()].map(|quota| limiter(&runtime, &server.url(), quota));
+    warm_up(key_count, || peer.checks(&runtime, CALLERS, SPAN));
+    for ours in &ours {
+        warm_up(key_count, || checks(&runtime, CALLERS, SPAN, ours, &keys));
+    }
+    let mut all_met = true;
+    for callers in [1, 4, 16, 64, 256] {
         let round = |_| {
-            let ours = ours.each_ref().map(|ours| checks(&runtime, CALLERS, span, ours, &keys));
-            (rate(&runtime, CALLERS, span, peer.clone()), ours)
+            let ours = ours.each_ref().map(|ours| checks(&runtime, callers, SPAN, ours, &keys));
+            (peer.checks(&runtime, callers, SPAN), ours)
         };
-        let rounds: Vec<_> = (0..5).map(round).collect();
-        print!("| {key_count} | {threads} | {:.0} |", median(rounds.iter().map(|round| round.0)));
-        for kind in 0..2 {
+        let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
+        let thousands = median(rounds.iter().map(|round| round.0)) / 1e3;
+        print!("| {threads} | {key_count} | {callers} | {thousands:.1} |");
+        for kind in 0..ours.len() {
             let ratio = median(rounds.iter().map(|(peer, ours)| ours[kind] / peer));
-            let met = ratio >= LEAST_RATIO;
-            let rate = median(rounds.iter().map(|(_, ours)| ours[kind]));
-            print!(" {rate:.0} ({ratio:.1}x){} |", verdict(met));
+            let thousands = median(rounds.iter().map(|(_, ours)| ours[kind])) / 1e3;
+            // A lone caller's target is set against a bare INCR.
+            let met = ratio >= LEAST_RATIO || callers == 1;
+            print!(" {thousands:.1} ({ratio:.2}x){} |", verdict(met));
             all_met &= met;
         }
         println!();
+    }
+    all_met
+}
+
+fn main() -> ExitCode {
+    let chosen: Vec<_> = std::env::args().skip(1).collect();
+    let (server, mut all_met) = (Server::start(), true);
+    println!("Thousands a second\n");
+    println!("| Runtime threads | Keys | Callers | limitador | Fixed | Smooth |");
+    println!("|---|---|---|---|---|---|");
+    for threads in [1, 2] {
+        if chosen.is_empty() || chosen.contains(&threads.to_string()) {
+            for key_count in [1, 1_000, 100_000] {
+                all_met &= sweep(&server, threads, key_count);
+            }
+        }
     }
     if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
