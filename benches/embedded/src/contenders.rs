@@ -79,6 +79,7 @@ pub trait Contender<K>: Sync {
 pub enum Entrant {
     Ours,
     Floor,
+    RefusingFloor,
     GovernorTuned,
     Governor,
     RateNet,
@@ -90,7 +91,7 @@ impl Entrant {
     pub fn name(self) -> &'static str {
         match self {
             Self::Ours => "ratewindow",
-            Self::Floor => "floor",
+            Self::Floor | Self::RefusingFloor => "floor",
             Self::GovernorTuned => "governor-tuned",
             Self::Governor => "governor",
             Self::RateNet => "rate-net",
@@ -102,7 +103,9 @@ impl Entrant {
     pub fn build<K: Key>(self, quota: Quota, keys: usize) -> Box<dyn Contender<K>> {
         match self {
             Self::Ours => Box::new(ratewindow(quota, keys)),
-            Self::Floor => Box::new(Floor::new(quota, keys)),
+            Self::Floor | Self::RefusingFloor => {
+                Box::new(Floor::new(quota, keys, self == Self::RefusingFloor))
+            }
             Self::GovernorTuned => Box::new(governor_tuned::<K>(quota)),
             Self::Governor => Box::new(governor::<K>(quota)),
             Self::RateNet => Box::new(rate_net(quota)),
@@ -118,7 +121,7 @@ pub fn ratewindow(quota: Quota, keys: usize) -> Limiter {
 
 /// Computes every header value of a decision.
 #[inline(always)]
-fn consume(decision: Decision) -> Verdict {
+pub(crate) fn consume(decision: Decision) -> Verdict {
     let header = u64::from(decision.remaining());
     black_box(header);
     black_box(decision.reset_unix_secs());

@@ -18,7 +18,7 @@ Lists are separated by commas, and counts may end in k or M.
   --passes COUNT      timed passes for each row: 3 to 31 by default, fewer for long ones
   --seed NUMBER       repeat a run's key counts and requests
   --others            time known keys against the slower peers too
-  --floor             in our place, time only a hash, our clock and one swap
+  --floor             in our place, time the least that a table like ours must do
   --quick             steps of 9x, with at most 1M keys and 1M requests by default";
 
 /// What to run.

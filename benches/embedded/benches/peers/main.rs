@@ -50,10 +50,7 @@ fn main() {
 fn groups(options: &Options, kind: &'static Kind) -> Vec<Group> {
     let mut groups = Vec::new();
     for (name, work) in ROWS {
-        if !options.rows.contains(&name)
-            || !work.suits(kind)
-            || options.floor && work == Work::Refused
-        {
+        if !options.rows.contains(&name) || !work.suits(kind) {
             continue;
         }
         let others = OTHER_PEERS.into_iter().filter(|_| options.others && work == Work::Known);
@@ -102,7 +99,11 @@ impl Group {
                 break;
             }
             fastrand::seed(options.seed ^ keys as u64);
-            let ours = if options.floor { Entrant::Floor } else { Entrant::Ours };
+            let ours = match (options.floor, work) {
+                (false, _) => Entrant::Ours,
+                (true, Work::Refused) => Entrant::RefusingFloor,
+                (true, _) => Entrant::Floor,
+            };
             let row = Row { kind, work, ours, peer, keys, threads, passes: options.passes };
             let [ours, theirs] = with_key_type!(key_type, measure(&row));
             let ratio = theirs / ours;

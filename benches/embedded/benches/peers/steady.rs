@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use ratewindow::Quota;
-use ratewindow_bench_embedded::contenders::Contender;
+use ratewindow_bench_embedded::contenders::{Contender, Entrant};
 use ratewindow_bench_embedded::kinds::LOG_LIMIT;
 use ratewindow_bench_embedded::traffic::{Key, drawn, shuffled};
 use ratewindow_bench_embedded::windows::{LEAD_IN, spin_until, until_boundary};
@@ -51,7 +51,8 @@ fn with_full_logs<K: Key>(row: &Row) -> Limiters<K> {
 
 fn spend<K: Key>(row: &Row, limiters: &Limiters<K>, each: usize) {
     let all = shuffled(0..row.keys, 1);
-    for limiter in limiters {
+    let sides = limiters.iter().zip(row.sides());
+    for (limiter, _) in sides.filter(|&(_, side)| side != Entrant::RefusingFloor) {
         (0..each).for_each(|_| assert_eq!(limiter.admit_each(&all), row.keys));
     }
 }

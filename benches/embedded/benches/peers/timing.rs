@@ -1,5 +1,7 @@
 //! Runs requests on one or more threads, and times them on the wall.
 
+use std::hash::Hash;
+use std::hint::black_box;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
@@ -45,4 +47,12 @@ pub fn medians(mut passes: Vec<[Duration; 2]>, decisions: usize) -> [f64; 2] {
         passes.sort_unstable_by_key(|pass| pass[side]);
         passes[passes.len() / 2][side].as_nanos() as f64 / decisions as f64
     })
+}
+
+/// Reads the requests, as a server would have just before. The side that goes first would
+/// otherwise bring them into the cache for the other.
+pub fn have_at_hand<K: Hash>(requests: &[K]) {
+    // More than this do not stay in the cache for either side.
+    let requests = if requests.len() <= 1 << 18 { requests } else { &[] };
+    black_box(ahash::RandomState::with_seed(0).hash_one(requests));
 }

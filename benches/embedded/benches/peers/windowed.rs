@@ -10,7 +10,7 @@ use ratewindow_bench_embedded::traffic::{Key, shuffled};
 use ratewindow_bench_embedded::windows::{self, LEAD_IN, spin_until};
 
 use crate::rows::Row;
-use crate::timing::{medians, share, together};
+use crate::timing::{have_at_hand, medians, share, together};
 
 const WARM_UP_WINDOWS: usize = 2;
 /// With few keys, a pass goes through several limiters to have this many requests to time.
@@ -99,6 +99,7 @@ impl<'a, K: Key> Plan<'a, K> {
     fn pass(&self, limiters: &Limiters<K>, window_index: usize) -> (Duration, usize) {
         let (requests, threads) =
             (&self.requests[window_index % self.requests.len()], self.row.threads);
+        requests.iter().for_each(|requests| have_at_hand(requests));
         let (mut time, admitted) = together(threads, |thread| {
             let work = limiters.iter().zip(requests);
             work.map(|(limiter, requests)| limiter.admit_each(share(requests, thread, threads)))
