@@ -16,7 +16,7 @@ use tower_governor::governor::GovernorConfigBuilder;
 
 use crate::harness::medians;
 use crate::tower::Load;
-use crate::work::{self, CLIENTS};
+use crate::work::{self, CALLS, CLIENTS};
 
 static JSON: [(HeaderName, &str); 1] = [(CONTENT_TYPE, "application/json")];
 
@@ -45,19 +45,28 @@ macro_rules! compare {
 pub fn run() {
     println!("Added to a bare call, in ns");
     println!(
-        "  {:<44} {:>8} {:>8} {:>10} {:>6}",
+        "  {:<48} {:>8} {:>8} {:>10} {:>6}",
         "", "3 static", "governor", "ratewindow", "ratio"
     );
-    let json = |clients| Load { clients, response_headers: &JSON, ..Load::default() };
+    let load = |clients, calls| Load { clients, calls, response_headers: &JSON, ..Load::default() };
+    let json = |clients| load(clients, (clients, CALLS));
     let default = AddressPolicy::default;
-    for clients in [2_000, CLIENTS, 100_000] {
-        compare!(
-            &format!("default address policy, {clients} clients"),
-            json(clients),
-            60,
-            default(),
-            |layer| layer
-        );
+    for clients in [3_000, 10_000, 30_000, 100_000, 300_000] {
+        // The first of these includes all of both limiters' growth.
+        for (before, timed) in [(0, 3), (3, 5)] {
+            let name = format!(
+                "address policy, {clients} clients, calls {} to {}",
+                before + 1,
+                before + timed
+            );
+            compare!(
+                &name,
+                load(clients, (before * clients, timed * clients)),
+                60,
+                default(),
+                |layer| layer
+            );
+        }
     }
     compare!("fixed window, 10,000 clients", json(CLIENTS), 60, work::fixed(60), |layer| layer);
     compare!(
@@ -74,7 +83,7 @@ pub fn run() {
 
 fn print_row(name: &str, [floor, governor, ours]: [f64; 3]) {
     let ratio = ours / governor;
-    println!("  {name:<44} {floor:>8.0} {governor:>8.0} {ours:>10.0} {ratio:>6.2}");
+    println!("  {name:<48} {floor:>8.0} {governor:>8.0} {ours:>10.0} {ratio:>6.2}");
 }
 
 /// What any layer pays to send three headers, before it counts or formats anything.

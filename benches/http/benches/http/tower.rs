@@ -23,13 +23,20 @@ type Headers<'a> = &'a [(HeaderName, &'static str)];
 
 pub struct Load<'a> {
     pub clients: u32,
+    /// The calls that come before the timed ones, and then those.
+    pub calls: (u32, u32),
     pub request_headers: Headers<'a>,
     pub response_headers: Headers<'a>,
 }
 
 impl Default for Load<'_> {
     fn default() -> Self {
-        Self { clients: CLIENTS, request_headers: &[], response_headers: &[] }
+        Self {
+            clients: CLIENTS,
+            calls: (CLIENTS, CALLS),
+            request_headers: &[],
+            response_headers: &[],
+        }
     }
 }
 
@@ -52,7 +59,7 @@ impl Load<'_> {
         let mut service = layer.layer(Handler(parsed(self.response_headers)));
         let headers = parsed(self.request_headers);
         let mut others = 0;
-        let time = per_call(self.clients, CALLS, |call| {
+        let time = per_call(self.calls.0, self.calls.1, |call| {
             let mut request = Request::new(Body::empty());
             request.extensions_mut().insert(ConnectInfo(work::peer(call, self.clients)));
             for (name, value) in headers {
