@@ -115,10 +115,14 @@ impl<'a> Chain<'a> {
         let entry = first.entry(frame);
         let expired = (first.number == self.older.len()).then_some(first.index);
         let count = Count { now, units: self.units_from(entry), oldest: entry.time, expired };
-        // A refund may have left the oldest entries empty.
-        let is_empty =
-            self.next(first).is_some_and(|next| next.entry(frame).before == entry.before);
-        if is_empty { Count { oldest: self.time_of(count, 0), ..count } } else { count }
+        let Some(next) = self.next(first) else { return count };
+        match next.entry(frame).before.wrapping_sub(entry.before) as i32 {
+            // Refunds may have left the oldest entry empty, or in a race with less than nothing.
+            ..=0 => Count { oldest: self.time_of(count, 0), ..count },
+            // A stalled refund may have moved expired units into it, and so made the count wrap.
+            held if held as u32 > count.units => Count { units: u32::MAX, ..count },
+            _ => count,
+        }
     }
 
     /// The time of the unit that has `older` units before it, among those that count.

@@ -66,7 +66,7 @@ impl<'a> Log<'a> {
             if kept.len() == len {
                 return Ok(None);
             }
-            // The new entry takes an expired one's word, which no head may list by then.
+            // The new entry takes an expired one's word, so that one is dropped from the head first.
             window.period().confirm()?;
             tip.head_word.compare_and_swap(tip.head.0, kept.0)?;
             tip.head = kept;
@@ -74,6 +74,7 @@ impl<'a> Log<'a> {
         // Every thread that saw this head writes the same total here, so any of them may commit the
         // entry. A thread writes only if its time is still the latest, so the time never falls.
         let seen = word.load();
+        // A refund may have lowered the empty entry since, and reusing it would undo that.
         let was_lowered = added == 0 && seen as u32 != total;
         if was_lowered || window.latest()? != count.now.millis || !tip.is_unchanged() {
             return Err(Retry);
@@ -134,10 +135,13 @@ impl History for Log<'_> {
 
     #[inline(always)]
     fn grow(self, admission: Admission<'_>) -> Result<Option<Time>, Retry> {
-        let (Count { units, oldest, .. }, time) = (admission.count, admission.count.now.time);
+        let Count { now, units, oldest, expired } = admission.count;
+        // A racing refund can make an earlier, empty entry look like the one with the unit.
+        let is_in_last_entry = expired == Some(self.tip.head.len().wrapping_sub(1));
+        let is_short = units == 0 || units == 1 && is_in_last_entry;
         let short = Short { earlier: None, time: oldest, units };
-        match (units <= 1).then(|| short.plus(time, admission)).flatten() {
-            Some(link) => self.replace(admission, link, false).map(|()| Some(time)),
+        match is_short.then(|| short.plus(now.time, admission)).flatten() {
+            Some(link) => self.replace(admission, link, false).map(|()| Some(now.time)),
             None => growth::extend(self, admission),
         }
     }

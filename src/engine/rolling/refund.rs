@@ -19,7 +19,7 @@ pub(super) fn take_back(
 ) -> Result<bool, Retry> {
     let (reader, mut head) = (admission.reader, log.tip.head);
     if head.is(Head::SEALED) {
-        // What follows this segment starts from its total, so that has to be in place first.
+        // Its total is final, as the next segment starts from it. Put that one in place, and try there.
         return super::grow_or_lump(log, admission).and(Err(Retry));
     }
     let chain = log.chain(reader);
@@ -34,18 +34,24 @@ pub(super) fn take_back(
             log.tip.head_word.compare_and_swap(head.0, head.marked(Head::LOWERED).0)?;
             head = head.marked(Head::LOWERED);
         }
-        lower_after(own, chain, reader, refund)?;
+        // Once the units have expired, an admission may take their room, and the entries' words.
+        let is_overtaken = || {
+            let has_changed = log.tip.head_word.load() != head.0;
+            has_changed && !reader.frame.now(reader.window).is_ok_and(|now| now.cutoff < time)
+        };
+        lower_after(own, chain, reader, refund, is_overtaken)?;
     }
     let lowered = head.plus(0, head.total().wrapping_sub(refund.units));
     log.tip.head_word.compare_and_swap(head.0, lowered.0).map(|()| true)
 }
 
-/// Lowers each entry after `own`, from the first that no earlier try did.
+/// Lowers each entry after `own`, going on from where an earlier try stopped.
 fn lower_after(
     own: Position<'_>,
     chain: Chain<'_>,
     reader: Reader<'_>,
     refund: &mut Refund,
+    is_overtaken: impl Fn() -> bool,
 ) -> Result<(), Retry> {
     let (frame, period) = (reader.frame, reader.window.period());
     let address = |at: &Position<'_>| core::ptr::from_ref(at.word()).addr();
@@ -56,12 +62,20 @@ fn lower_after(
     let lowered = refund.progress.and_then(|last| newest_first.find(|at| address(at) == last));
     let mut next = chain.next(lowered.unwrap_or(own));
     while let Some(at) = next {
-        period.update(at.word(), |seen| {
-            let entry = Entry::from_word(seen, frame);
-            let before = entry.before.wrapping_sub(refund.units);
-            Entry { before, ..entry }.replacing(seen, frame)
-        })?;
-        (refund.progress, next) = (Some(address(&at)), chain.next(at));
+        let seen = at.word().load();
+        let (entry, first) = (Entry::from_word(seen, frame), own.entry(frame));
+        if is_overtaken() {
+            return Err(Retry);
+        }
+        // Where entries have the same time, the units may be in any of them. None gives up more than
+        // it has.
+        let held = entry.before.wrapping_sub(first.before);
+        let units = if entry.time == first.time { refund.units.min(held) } else { refund.units };
+        let lowered = Entry { before: entry.before.wrapping_sub(units), ..entry };
+        period.confirm()?;
+        if at.word().compare_and_swap(seen, lowered.replacing(seen, frame)).is_ok() {
+            (refund.progress, next) = (Some(address(&at)), chain.next(at));
+        }
     }
     period.confirm()
 }

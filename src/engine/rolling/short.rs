@@ -72,7 +72,8 @@ impl History for Short {
     #[inline(always)]
     fn grow(self, admission: Admission<'_>) -> Result<Option<Time>, Retry> {
         let Self { earlier, time, units } = self.counting(admission.count);
-        // Totals may start anywhere. Starting from the time keeps them from repeating.
+        // Totals may start anywhere. Starting from the time keeps a stalled swap from finding the
+        // same head in memory that has been reused.
         let before = admission.count.now.millis as u32;
         let opening = Opening {
             capacity: if admission.reader.frame.is_current(admission.count.oldest) {
