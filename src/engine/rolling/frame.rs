@@ -92,15 +92,19 @@ impl Frame {
     /// Rounds up to one of about [`EXACT_ENTRIES`] times in a window.
     #[inline(always)]
     pub(super) fn rounded(self, time: Time) -> Time {
-        time.next_multiple_of(
-            (self.window >> self.tick_shift).div_ceil(EXACT_ENTRIES as u64) as Time
-        )
+        time.next_multiple_of(self.rounding_step())
     }
 
-    /// Rounds up to at most 1/32 of a window, which takes only [`ROUGH_BITS`].
+    #[inline(always)]
+    fn rounding_step(self) -> Time {
+        (self.window >> self.tick_shift).div_ceil(EXACT_ENTRIES as u64) as Time
+    }
+
+    /// Rounds up by about 1/32 of a window at most, so that the time takes only [`ROUGH_BITS`].
     #[inline(always)]
     pub(super) fn store_rough(self, time: Time) -> u64 {
-        let shift = self.rough_shift();
+        // A refund looks for its units at their rounded time or later.
+        let (time, shift) = (time + (self.rounding_step() - 1), self.rough_shift());
         ticks(self.base.wrapping_add(time.into()).wrapping_add((1 << shift) - 1), shift)
             % (1 << ROUGH_BITS)
     }
