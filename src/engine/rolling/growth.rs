@@ -18,6 +18,9 @@ pub(super) const FIRST_CAPACITY: usize = 3;
 /// Room for three requests in each of two windows, nearly however they fall.
 pub(super) const SMALL_CAPACITY: usize = 5;
 
+/// The most admissions for which the arena has room, for each key.
+pub(super) const PROVIDED_ENTRIES: usize = 128;
+
 /// So many segments hold more than [`EXACT_ENTRIES`], as at most 20 of a log's are not full-sized.
 const EXACT_SEGMENTS: usize = EXACT_ENTRIES / MAX_CAPACITY + 24;
 
@@ -52,7 +55,7 @@ pub(super) fn extend(log: Log<'_>, admission: Admission<'_>) -> Result<Option<Ti
     };
     let (mut entries, mut is_lowered) = (0, false);
     if let Some(first) = first {
-        // Nothing below depends on how far past two full segments the count goes.
+        // Any log of two full segments or more is treated alike, so counting stops there.
         for number in (first.number..newest + 1).rev() {
             let head = chain.segment(number).head;
             entries +=
@@ -64,7 +67,8 @@ pub(super) fn extend(log: Log<'_>, admission: Admission<'_>) -> Result<Option<Ti
         }
     }
     let sized = |wanted: usize| wanted.clamp(SMALL_CAPACITY, MAX_CAPACITY) | 1;
-    // A small log that still holds some of the last window is about to shrink again.
+    // A log that filled its ring gets three times the room, unless it is small and its oldest entry
+    // is of the previous window, and so expires soon.
     let is_rising = log.is_current && (entries > SMALL_CAPACITY || frame.is_current(count.oldest));
     let wanted = if is_rising {
         3 * entries.max(SMALL_CAPACITY)
@@ -72,7 +76,8 @@ pub(super) fn extend(log: Log<'_>, admission: Admission<'_>) -> Result<Option<Ti
         entries + entries / 2 + usize::from(!log.is_current)
     };
     let limit = limit as usize;
-    // Copying at each step of growth would waste memory, and a refund could miss a copy.
+    // Copying at each step of growth would waste memory. Nor is a lowered log copied: a refund that
+    // is under way would go on lowering the originals.
     let is_too_long = entries > if log.is_current { SMALL_CAPACITY } else { MAX_CAPACITY - 1 };
     let Some(first) = first.filter(|_| is_too_long || is_lowered) else {
         let capacity = sized(wanted.min(limit).max(entries + 1));
@@ -93,7 +98,10 @@ pub(super) fn extend(log: Log<'_>, admission: Admission<'_>) -> Result<Option<Ti
             },
         );
     };
-    // A new window can bring a whole limit more. Within one, only refunds and expiry can.
+    // A log stays within its share of the arena until it is longer than that provides for.
+    let limit = if entries < PROVIDED_ENTRIES { limit.min(PROVIDED_ENTRIES) } else { limit };
+    // A new window can bring a whole limit of entries. Within a window, it takes refunds or expiry to
+    // bring more than what is left of the limit.
     let room = if log.is_current { limit.saturating_sub(entries).max(entries / 2) } else { limit };
     let stamp = window.epoch().plus(log.is_current.into());
     let last = log.tip.entry(log.tip.head.len().wrapping_sub(1), frame);

@@ -47,7 +47,8 @@ impl Room {
             if usize::BITS < 64 { 12 << 20 } else { (link::MAX_WORDS * 2 / 5) as usize };
         let limit = quota.limit() as usize;
         // A log's segments can be half empty, and so can the chunks that a long one takes.
-        let (each, one_large) = (2 * limit.clamp(60, 128) + 8, 2 * growth::most_words(limit));
+        let (each, one_large) =
+            (2 * limit.clamp(60, growth::PROVIDED_ENTRIES) + 8, 2 * growth::most_words(limit));
         let words = keys.saturating_mul(each).min(MAX_WORDS) + one_large;
         let chunk_words = (words / 256).clamp(128, 4_096).next_power_of_two();
         // Without an operating system there are few threads, and little memory.
@@ -85,7 +86,7 @@ impl Rolling {
         (self.reader(moment.window(), self.tick_shift), Slot::new(state, moment.epoch()))
     }
 
-    /// This is too long to copy into every caller. All of its arguments fit in registers.
+    /// This is too long to inline into every caller. All of its arguments fit in registers.
     #[inline(never)]
     fn charge_segment(
         &self,
@@ -119,7 +120,7 @@ impl Outcome {
         Self { counted: count.units, awaited, logged: None }
     }
 
-    /// The same for any demand. The caller has yet to confirm the history.
+    /// The outcome of spending nothing, whichever unit Reset waits for. The caller has yet to confirm the history.
     #[inline(always)]
     fn under(demand: Demand, history: impl History, reader: Reader<'_>, count: Count) -> Self {
         let awaited = match demand.units_before_reset(count.units.into()) {
@@ -183,7 +184,8 @@ fn charge(
         units: demand.units_above(count.units),
         limit: demand.limit,
     };
-    // If the count can hold no more, all of it has to last as long as the overdraft.
+    // An overdraft that is cut short at `u32::MAX` makes a lump, so that the older units last as long
+    // as the part that was cut would have.
     if admission.units == demand.cost {
         let logged = match history.add(admission)? {
             None => history.grow(admission)?,
