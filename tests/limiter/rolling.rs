@@ -246,3 +246,79 @@ fn long_logs_equal_a_plain_list() {
         }
     }
 }
+
+#[test]
+fn refunds_of_two_admissions_in_one_millisecond_leave_later_units_their_time() {
+    let rig = Rig::new(Quota::per_minute(4).rolling());
+    let [first, second, third, _] =
+        [10.0, 20.0, 20.0, 30.0].map(|secs| rig.at(secs).check_refundable("a", ONE).1);
+    assert!([first, second, third].into_iter().all(|receipt| rig.refund(receipt)));
+    assert_eq!(rig.at(70.0).passes("a", 1), 1);
+    assert_eq!(rig.at(80.0).passes("a", 9), 2);
+    assert_eq!(headers(rig.check("a")), (4, 0, 90, Some(10)));
+}
+
+#[test]
+fn a_rounded_admission_is_refunded_from_a_lump() {
+    let rig = Rig::sized(quota(u32::MAX, 600_000).rolling(), 1);
+    // A lump's time is a multiple of 16,384 ms here, and a rounded entry's of 10 ms.
+    for now in 0..=6 * 16_384 {
+        rig.clock.set_unix_millis(now);
+        assert!(rig.check("a").is_allowed());
+    }
+    let [refunded, overdrawn] = [(); 2].map(|()| rig.check_refundable("a", ONE).1);
+    assert!(rig.settle(overdrawn, u32::MAX) && rig.refund(refunded));
+}
+
+#[test]
+fn every_key_has_room_for_128_admissions_under_a_larger_limit() {
+    const KEYS: u32 = 4_000;
+    let rig = Rig::sized(Quota::per_minute(1_000).rolling(), KEYS as usize);
+    // The copy at the rollover has room for all but the last.
+    for millis in -84..44 {
+        rig.at(60.0 + f64::from(millis) / 1_000.0);
+        assert!((0..KEYS).all(|key| !rig.check(&key).is_overflowed()));
+    }
+}
+
+/// Few distinct times and many refunds, so that logs keep changing their form.
+#[test]
+fn short_logs_equal_a_plain_list() {
+    const DAY: u64 = 86_400_000;
+    for seed in 0..600 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (window, tick) = [(100, 1), (60_000, 1), (DAY, 1), (4 * DAY, 4)][seed as usize % 4];
+        let unit = [1, 1, 3_000, u32::MAX / 30][random.usize(..4)];
+        let (limit, refunds) = (unit * random.u32(2..=30), random.u32(2..8));
+        let rig = Rig::sized(quota(limit, window).rolling(), 8);
+        let (mut list, mut now) = (Vec::<(u64, u32, Receipt)>::new(), 0);
+        for step in 0..300 {
+            now += match random.u32(..12) {
+                0..5 => 0,
+                5..7 => 1,
+                7 => window - 1 - now % window,
+                _ => random.u64(..window / 8),
+            };
+            rig.clock.set_unix_millis(now);
+            list.retain(|&(expiry, ..)| expiry > now);
+            while !list.is_empty() && random.u32(..refunds) == 0 {
+                assert!(rig.refund(list.remove(random.usize(..list.len())).2), "{seed} {step}");
+            }
+            let cost = if random.bool() { 1 } else { (unit * random.u32(1..4)).min(limit) };
+            let counted: u64 = list.iter().map(|&(_, units, _)| u64::from(units)).sum();
+            let mut excess = (counted + u64::from(cost)) as i64 - i64::from(limit);
+            let (decision, receipt) = rig.check_refundable("a", ONE.with_cost(cost));
+            assert_eq!(decision.is_allowed(), excess <= 0, "{seed} {step}");
+            if excess <= 0 {
+                list.push((now.next_multiple_of(tick) + window, cost, receipt));
+                assert_eq!(i64::from(decision.remaining()), -excess, "{seed} {step}");
+            }
+            let awaited = list.iter().find(|&&(_, units, _)| {
+                excess -= i64::from(units);
+                excess <= 0
+            });
+            let reset = awaited.unwrap().0.div_ceil(1_000);
+            assert_eq!(decision.reset_unix_secs(), reset, "{seed} {step}");
+        }
+    }
+}
