@@ -3,6 +3,7 @@
 //! Each level has two buckets of four slots, and every key visits both in the same order. There is
 //! one overflow counter. A key here is its own hash.
 
+mod plan;
 mod rolling;
 mod smooth;
 mod table;

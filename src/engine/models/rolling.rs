@@ -1,6 +1,9 @@
 //! The rolling window's log.
 
+use loom::thread::spawn;
+
 use super::{A, B, Rig, fixed, model, passes, sorted_remaining};
+use crate::Terms;
 
 fn rolling(limit: u32, scenario: fn(Rig)) {
     model([fixed(limit).rolling()], 1, scenario);
@@ -32,16 +35,16 @@ fn a_refund_against_a_pair_that_moves() {
         let [first, _] = rig.spend_at([10, 20]);
         let refund = rig.at(30).race_refund(first);
         assert!(rig.check(A).is_allowed() && refund.join().unwrap());
-        assert_eq!(rig.left_at([70, 79, 80, 90]), [7, 7, 8, 9]);
+        assert_eq!(rig.left_at([69, 79, 80, 90]), [7, 7, 8, 9]);
     });
 }
 
 #[test]
 fn two_threads_add_to_one_segment() {
     rolling(9, |rig| {
-        rig.spend_at([5, 10, 20]);
+        rig.spend_at([2, 5, 10, 20]);
         let other = rig.at(30).race(A);
-        assert_eq!(sorted_remaining([rig.at(40).check(A), other.join().unwrap()]), [4, 5]);
+        assert_eq!(sorted_remaining([rig.at(40).check(A), other.join().unwrap()]), [3, 4]);
         let left = rig.left_at([70, 80, 89, 90, 99, 100]);
         assert!(matches!(left, [6, 7, 7, 7, 7, 9] | [6, 7, 7, 8, 8, 9]), "{left:?}");
     });
@@ -72,9 +75,9 @@ fn a_full_ring_wraps_under_a_check() {
 #[test]
 fn a_log_is_copied_under_a_check() {
     rolling(9, |rig| {
-        rig.spend_at([1, 2, 10, 20, 30]);
+        rig.spend_at([10, 20, 30]);
         let other = rig.race(A);
-        assert_eq!(sorted_remaining([rig.at(40).check(A), other.join().unwrap()]), [2, 3]);
+        assert_eq!(sorted_remaining([rig.at(40).check(A), other.join().unwrap()]), [4, 5]);
         assert_eq!(rig.left_at([69, 70, 89, 100]), [4, 5, 6, 9]);
     });
 }
@@ -82,19 +85,19 @@ fn a_log_is_copied_under_a_check() {
 #[test]
 fn a_log_is_chained_under_a_check() {
     rolling(9, |rig| {
-        let [_, _, third, ..] = rig.spend_at([1, 2, 10, 20, 30]);
-        assert!(rig.engine.refund(third, 1));
+        let [first, ..] = rig.spend_at([10, 20, 30]);
+        assert!(rig.engine.refund(first, 1));
         let other = rig.race(A);
-        assert_eq!(sorted_remaining([rig.at(40).check(A), other.join().unwrap()]), [3, 4]);
-        assert_eq!(rig.left_at([60, 62, 70, 89, 100]), [3, 5, 5, 6, 9]);
+        assert_eq!(sorted_remaining([rig.at(40).check(A), other.join().unwrap()]), [5, 6]);
+        assert_eq!(rig.left_at([60, 70, 80, 89, 100]), [5, 5, 6, 6, 9]);
     });
 }
 
 #[test]
 fn a_refund_against_a_log_that_grows() {
     rolling(9, |rig| {
-        let [_, _, third, ..] = rig.spend_at([1, 2, 10, 20, 30]);
-        let refund = rig.at(40).race_refund(third);
+        let [first, ..] = rig.spend_at([10, 20, 30]);
+        let refund = rig.at(40).race_refund(first);
         assert!(rig.check(A).is_allowed() && refund.join().unwrap());
         assert_eq!(rig.left_at([69, 70, 80, 90, 100]), [6, 6, 7, 8, 9]);
     });
@@ -183,5 +186,42 @@ fn a_refund_against_the_reuse_of_an_emptied_entry() {
         let refund = rig.at(40).race_refund(first);
         assert!(rig.check(A).is_allowed() && refund.join().unwrap());
         assert_eq!(rig.left_at([79, 80, 99, 100]), [7, 8, 8, 9]);
+    });
+}
+
+/// Only with `LOOM_MAX_PREEMPTIONS=3` can the refund come between two of the check's loads.
+#[test]
+fn a_refund_that_outlasts_its_units_dates_no_other_unit_earlier() {
+    rolling(3, |rig| {
+        let [first, second, _] = rig.spend_at([10, 20, 30]);
+        assert!(rig.engine.refund(second, 1));
+        rig.at(69).left(A);
+        let other = rig.clone();
+        let check = spawn(move || other.at(70).check(A));
+        rig.engine.refund(first, 1);
+        assert!(check.join().unwrap().is_allowed());
+        assert!(matches!(rig.left_at([89, 90]), [0 | 1, 2]));
+    });
+}
+
+#[test]
+fn a_refund_that_outlasts_its_units_does_not_wrap_the_count() {
+    rolling(u32::MAX, |rig| {
+        let [first, ..] = rig.spend_at([10, 20, 30, 61]);
+        let refund = rig.race_refund(first);
+        let rest = rig.at(70).engine.charge(A, Terms::new().with_cost(u32::MAX - 3));
+        refund.join().unwrap();
+        assert!(!rest.is_allowed() || rig.left(A) == 0);
+    });
+}
+
+#[test]
+fn a_stalled_refund_lowers_no_entry_that_took_the_place_of_its_own() {
+    rolling(5, |rig| {
+        let [first, ..] = rig.spend_at([10, 20, 30, 61, 62]);
+        let refund = rig.race_refund(first);
+        let _fill_the_ring_again = [70, 80].map(|secs| rig.at(secs).check(A));
+        refund.join().unwrap();
+        assert!(rig.at(130).left(A) >= 4);
     });
 }
