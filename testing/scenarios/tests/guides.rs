@@ -6,7 +6,10 @@ use std::path::Path;
 
 /// The folder of each crate, and the guides that it renders.
 const GUIDES: [(&str, &[&str]); 5] = [
-    (".", &["governor", "headers", "hyper", "performance", "plans", "policies", "waiting", "windows"]),
+    (
+        ".",
+        &["governor", "headers", "hyper", "performance", "plans", "policies", "waiting", "windows"],
+    ),
     ("adapters/actix", &["actix"]),
     ("adapters/redis", &["redis"]),
     ("adapters/reqwest", &["pacer"]),

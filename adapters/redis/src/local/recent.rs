@@ -1,5 +1,6 @@
-use std::collections::HashMap;
 use std::mem;
+
+use ahash::{HashMap, HashMapExt};
 
 /// As many as a hash table holds before it doubles again.
 const KEYS_IN_A_GENERATION: usize = 114_688;

@@ -64,15 +64,16 @@ do
   end
 
   kinds.bucket = {
-    load = function(value, window, limit, burst)
+    load = function(state, value, window, limit, burst)
       local count, time, part, life, spilled, credits = 0, now, 0, now % HIGH, 0, ''
+      local was_saved = false
       if value then
-        local saved, old_count, old_part, old_life = unpack('>dddI4', value)
+        local saved, old_count, old_part, old_life = unpack('>dddI', value)
         -- A time over a window ahead was written under a clock that has been put right.
         if saved <= now + window then
           if saved > now then time = saved end
           count, part = refill(old_count, old_part, time - saved, window, limit)
-          life = old_life
+          life, was_saved = old_life, saved
           if count == 0 then spilled = (limit * (time - saved) + old_part) / window - old_count end
           if #value > 28 then
             -- A full bucket owes its receipts nothing. Its credits go, and a new life declines them.
@@ -80,10 +81,9 @@ do
           end
         end
       end
-      return {
-        count = count, time = time, life = life, part = part, credits = credits,
-        window = window, limit = limit, burst = burst, spilled = spilled,
-      }
+      state.count, state.time, state.life, state.part = count, time, life, part
+      state.window, state.limit, state.burst = window, limit, burst
+      state.credits, state.spilled, state.was_saved = credits, spilled, was_saved
     end,
 
     spend = function(state, units)
@@ -137,10 +137,15 @@ do
 
     save = function(state)
       local count, burst, limit = state.count, state.burst, state.limit
+      local time, window, was_saved = state.time, state.window, state.was_saved
+      local value = pack('>dddI', time, count, state.part, state.life) .. state.credits
+      -- Setting an expiry is slow, so one does for all the writes in an eighth of a window.
+      local eighth = (window - window % 8) / 8
+      local start = time - time % eighth
+      if was_saved and was_saved >= start and count <= burst then return value end
       -- A receipt can be good for as long as a whole burst takes to refill.
-      local millis = limit > 0 and (count > burst and count or burst) * state.window / limit or 0
-      local value = pack('>dddI4', state.time, count, state.part, state.life) .. state.credits
-      return value, state.time - now + millis
+      local millis = limit > 0 and (count > burst and count or burst) * window / limit or 0
+      return value, start + eighth - now + millis
     end,
   }
 end

@@ -1,15 +1,16 @@
 -- A fixed window. Its value is the window's end, its count and its life.
 kinds.fixed = {
-  load = function(value, window)
+  load = function(state, value, window)
     if value then
-      local high, low, count, life = unpack('>I2I4I4I4', value)
+      local high, low, count, life = unpack('>HIII', value)
       local ends = high * HIGH + low
       -- The next window is live too: the clock has stepped back from it.
       if now < ends and ends <= now + 2 * window then
-        return { count = count, time = ends, life = life, is_new = false }
+        state.count, state.time, state.life, state.is_new = count, ends, life, false
+        return
       end
     end
-    return { count = 0, time = now - now % window + window, life = now % HIGH, is_new = true }
+    state.count, state.time, state.life, state.is_new = 0, now - now % window + window, now % HIGH, true
   end,
 
   spend = function(state, units)
@@ -34,7 +35,7 @@ kinds.fixed = {
   save = function(state)
     local ends = state.time
     local low = ends % HIGH
-    local value = pack('>I2I4I4I4', (ends - low) / HIGH, low, state.count, state.life)
+    local value = pack('>HIII', (ends - low) / HIGH, low, state.count, state.life)
     if state.is_new then return value, ends - now end
     return value
   end,

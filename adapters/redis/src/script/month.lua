@@ -18,10 +18,9 @@ do
   end
 
   kinds.month = setmetatable({
-    load = function(value, window)
-      local state = fixed.load(value, window)
+    load = function(state, value, window)
+      fixed.load(state, value, window)
       if state.is_new then state.time = month_end() end
-      return state
     end,
   }, { __index = fixed })
 end

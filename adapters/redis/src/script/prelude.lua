@@ -13,7 +13,9 @@ end
 
 -- Each kind adds its functions here, under its name. They work on a state, and touch no key.
 --
---   load(value, window, limit, burst)  The state of a key, whose value is false if it has none.
+--   load(state, value, window, limit, burst)
+--                                      Sets every field from a key's value, which is false if the
+--                                      key has none. The table may have been another key's.
 --   spend(state, units, unused_life)   Counts the units, whether or not they fit. If a receipt is
 --                                      wanted, `unused_life` is a number that no key has had.
 --   refund(state, units, time, life, count, part, cost, credited, credited_part)

@@ -31,7 +31,7 @@ do
   end
 
   kinds.rolling = {
-    load = function(value, window)
+    load = function(state, value, window)
       local count, time, life, first, last = 0, now, 0, 5, 0
       if value then
         local high, low, units
@@ -51,10 +51,8 @@ do
           count, last = 0, 0
         end
       end
-      return {
-        count = count, time = time, life = life, window = window,
-        bytes = value or '', first = first, last = last, fresh = 0,
-      }
+      state.count, state.time, state.life, state.window = count, time, life, window
+      state.bytes, state.first, state.last, state.fresh = value or '', first, last, 0
     end,
 
     spend = function(state, units, unused_life)

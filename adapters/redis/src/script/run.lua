@@ -26,9 +26,11 @@ while done < total do
     code, window, limit, burst, missed, calls, at = unpack('>BdIIII', input, at)
     local kind = KINDS[code]
     size = size + 1
-    states[size] = kind.load(call('GET', keys[done + size]), window, limit, burst)
+    -- A new table for each key would take a tenth of the run.
+    if kind_of[size] ~= kind then kind_of[size], states[size] = kind, {} end
+    kind.load(states[size], call('GET', keys[done + size]), window, limit, burst)
     unreported[size] = missed > 0 and kind.catch_up and kind.catch_up(states[size], missed) or missed
-    kind_of[size], windows[size], bursts[size], changed[size] = kind, window, burst, false
+    windows[size], bursts[size], changed[size] = window, burst, false
   until calls > 0
 
   for _ = 1, calls do

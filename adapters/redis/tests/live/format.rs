@@ -126,7 +126,7 @@ async fn only_a_kept_count_has_no_limit_and_revision_in_its_name() {
 }
 
 #[tokio::test]
-async fn every_key_expires_between_one_and_two_windows_after_a_write() {
+async fn every_key_expires_one_to_about_two_windows_after_a_write() {
     let server = Server::start();
     for quota in [Quota::per_hour(60), Quota::per_hour(60).rolling(), Quota::per_hour(60).smooth()]
     {
@@ -141,7 +141,8 @@ async fn every_key_expires_between_one_and_two_windows_after_a_write() {
     assert_eq!(server.keys().len(), 10);
     for key in server.keys() {
         let secs: i64 = server.ask(&format!("TTL {key}"));
-        assert!((3_500..=7_200).contains(&secs), "{key}: {secs}");
+        let range = if key.contains(":s3600000:") { 7_100..=7_650 } else { 3_500..=7_200 };
+        assert!(range.contains(&secs), "{key}: {secs}");
     }
 }
 
