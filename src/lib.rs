@@ -45,8 +45,8 @@
 //! | charge a cost, or give a key its own limit | [`Terms`] |
 //! | apply several limits to one request | [`Plan`] and [`Budget`] |
 //! | give accounts plans from a file, and reload it | [`Tiers`] |
-//! | take a charge back | [`Limiter::check_refundable`] |
-//! | wait for room, in order | `Budget::wait`, with the `wait` feature |
+//! | refund a request, or correct its cost | [`Limiter::check_refundable`] |
+//! | wait until a limit has room, first come first served | `Budget::wait`, with the `wait` feature |
 //! | write the response headers | [`headers`] |
 //! | limit an API by account or by address | [`policy`], with `ratewindow-tower` or `ratewindow-actix` |
 //! | share a budget between machines | [`Budget`], with `ratewindow-redis` |
@@ -59,8 +59,8 @@
 //! | `std` (default) | The system clock and a random seed. Without it the crate needs only `alloc`, and you give the [`Builder`] a clock and a seed. |
 //! | `read-headers` | Reading a response's headers for the pacer. |
 //! | `wait` | `Budget::wait`, on any async runtime. Its timer runs on a thread of its own. |
-//! | `serde` | A [`Quota`] or a [`Plan`] in a config file, as its text, and a [`Usage`] in a status response. |
-//! | `tracing`, `metrics` | The policies' events, in those crates. |
+//! | `serde` | Reading and writing a [`Quota`] or a [`Plan`] as a string in a config file, and serializing a [`Usage`] for a status response. |
+//! | `tracing`, `metrics` | Logging or counting the events of each policy with those crates. |
 //!
 //! # Targets
 //!

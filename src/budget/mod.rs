@@ -25,10 +25,11 @@ use crate::plan::{Limit, Name, Scope};
 use crate::store::{Answer, Key, Store};
 use crate::{Builder, ConfigError, Decision, Limiter, Plan, Receipt, Terms};
 
-/// A [`Plan`] and its counts, which are in this process or in a shared [`Store`].
+/// Enforces a [`Plan`], and keeps its counts in this process or in a shared [`Store`].
 ///
-/// The type is the same for both, so an application can choose when it starts. Every policy takes
-/// one. Clones share their counts, and a [`Limiter`] converts into a budget of one limit.
+/// The type is the same in both cases, so an application can choose between them at start-up. Every
+/// policy accepts a budget. Clones share their counts, and a [`Limiter`] converts into a budget
+/// with one limit.
 ///
 /// ```
 /// use ratewindow::{Budget, Terms};
@@ -44,8 +45,9 @@ use crate::{Builder, ConfigError, Decision, Limiter, Plan, Receipt, Terms};
 /// # Ok(()) }
 /// ```
 ///
-/// A call's cost goes to every limit but those that count requests. A key's own limit, from
-/// [`Terms::with_limit`], replaces the plan's first, unless that is per address or per site.
+/// Each limit is charged the request's cost, except that a limit on `requests` is charged 1. If you
+/// give a key its own limit with [`Terms::with_limit`], that replaces the size of the plan's first
+/// limit, unless the first limit is per address or per site.
 #[derive(Clone)]
 pub struct Budget(Arc<Inner>);
 
@@ -65,9 +67,10 @@ enum Counts {
 }
 
 impl Budget {
-    /// Counts `plan` in this process, on the system clock, for 1,048,576 keys at once.
+    /// Creates a budget that counts `plan` in this process. It uses the system clock, and has room
+    /// for 1,048,576 keys at once.
     ///
-    /// A restart of the process forgets the counts, a month's too.
+    /// All counts are lost when the process restarts, including monthly ones.
     ///
     /// # Errors
     ///
@@ -77,12 +80,14 @@ impl Budget {
         Self::builder(plan).build()
     }
 
-    /// Starts an embedded budget with another capacity, clock or seed for each of its limits.
+    /// Returns a builder for an in-process budget, to set the capacity, clock or seed that each of
+    /// its limits uses.
     pub fn builder(plan: Plan) -> Builder<Plan> {
         Builder::new(plan)
     }
 
-    /// Counts `plan` in a store of your own. `ratewindow-redis` does this for you.
+    /// Creates a budget that counts `plan` in your own [`Store`]. For Redis, use
+    /// `ratewindow-redis`, which calls this for you.
     ///
     /// # Errors
     ///
@@ -112,11 +117,14 @@ impl Budget {
         }))
     }
 
-    /// Counts another plan in the same place: another tier, or a plan that replaces this one.
+    /// Creates a budget for another plan that uses the same storage as this one. Use it for another
+    /// tier, or for a plan that replaces this one.
     ///
-    /// A limit with the same name and quota has the same counts in both. One that differs only in
-    /// its size starts from zero, unless it [keeps its count](crate::Quota::keep_count) as a month
-    /// does. Each new name or window takes a table, which lasts until all these budgets are dropped.
+    /// If a limit has the same name and quota in both plans, the two budgets share its counts. If
+    /// only its size differs, it starts from zero, unless it
+    /// [keeps its count](crate::Quota::keep_count), as a monthly quota does by default. Each new
+    /// name or window allocates a table of counts, which is freed only when all of the related
+    /// budgets have been dropped.
     ///
     /// # Errors
     ///
@@ -129,16 +137,18 @@ impl Budget {
         Ok(Self::of(counts, plan))
     }
 
-    /// The plan that it counts.
+    /// Returns the plan that this budget enforces.
     #[inline]
     pub fn plan(&self) -> &Plan {
         &self.0.plan
     }
 
-    /// Spends on every limit, or on none.
+    /// Checks a request against every limit. If all of them allow it, all are charged, and
+    /// otherwise none is.
     ///
-    /// A pass reports the limit with least left, and a refusal the longest wait. Under a race,
-    /// another request may be refused over a unit that is then returned.
+    /// If the request is allowed, the decision is that of the limit with the least remaining. If it
+    /// is refused, it is that of the limit with the longest wait. A refused request can hold units
+    /// briefly before it returns them, which may cause a concurrent request to be refused too.
     #[inline]
     #[must_use = "a refused request goes through unless you look at the decision"]
     pub fn check<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Answer<Decision> {
@@ -155,7 +165,8 @@ impl Budget {
         }
     }
 
-    /// As [`check`](Self::check), but gives every limit's decision, and a cost can be settled later.
+    /// Works like [`check`](Self::check), but returns a [`Usage`], which has every limit's decision
+    /// and lets you [correct the cost](Usage::settle) later.
     #[must_use = "a refused request goes through unless you look at the decision"]
     pub fn reserve<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Answer<Usage> {
         self.usage(key, terms, true)
@@ -192,7 +203,8 @@ impl Budget {
         }
     }
 
-    /// Reports every limit as it stands, and whether a check would pass. It spends nothing.
+    /// Reports the current state of every limit, and whether a check would be allowed, without
+    /// spending anything.
     #[must_use]
     pub fn peek<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Answer<Usage> {
         let (budget, client, plan) = (self.clone(), key.sender(), self.plan());
@@ -203,11 +215,14 @@ impl Budget {
         decisions.map(move |decisions| Usage::new(budget, client, decisions, Vec::new()))
     }
 
-    /// Gives `key` its whole budget back, on every limit that is not the whole site's.
+    /// Clears the counts of `key` on every limit, except the limits that are per site.
     ///
-    /// A limit per address is reset if the key [names a client](crate::policy::Client::with_key).
-    /// `terms` matter only if they bring the key's own limit. It takes effect even if the answer
-    /// is dropped, and that is `false` if a table was full or a server did not reply.
+    /// To reset a client's count on a limit per address, pass a key that
+    /// [includes the client](crate::policy::Client::with_key). `terms` is used only if it gives the
+    /// key its own limit.
+    ///
+    /// The reset takes effect even if you drop the answer without awaiting it. The answer is
+    /// `false` if a table was full or a server did not reply.
     pub fn reset<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Answer<bool> {
         let is_own = |scope| scope != Scope::Site;
         match &self.0.counts {
@@ -263,7 +278,8 @@ impl From<Limiter> for Budget {
     }
 }
 
-/// The limiter that you keep sees the same counts, under the same keys.
+/// Makes a budget with one limit. Other clones of the `Arc` see the same counts, under the same
+/// keys.
 impl From<Arc<Limiter>> for Budget {
     fn from(limiter: Arc<Limiter>) -> Self {
         let plan = limiter.quota().into();

@@ -11,8 +11,8 @@ use crate::{InvalidSetting, Plan};
 
 /// A [`Budget`] for each of several named plans, which can be replaced while serving.
 ///
-/// Clones share their plans. All are counted in one place, as by [`Budget::with_plan`], so a limit
-/// keeps its counts from one tier to another and from one load to the next.
+/// Clones share their plans. All the tiers use the same storage, so a limit can keep its counts
+/// when an account changes tier or the plans are reloaded. [`Budget::with_plan`] says when it does.
 ///
 /// ```
 /// use ratewindow::{Budget, Tiers};
@@ -35,18 +35,23 @@ struct Inner {
 }
 
 impl Tiers {
-    /// Tiers that are counted where `default` is. Every [`load`](Self::load) must have the `required`
-    /// names, so that a slip in a file cannot put a tier on the default plan.
+    /// Creates a set of tiers that use the same storage as `default`. It has no plans until you
+    /// call [`load`](Self::load).
+    ///
+    /// Every load must include the `required` names, so that a typo in a config file cannot move a
+    /// tier to the default plan.
     pub fn new<'a>(default: Budget, required: impl IntoIterator<Item = &'a str>) -> Self {
         let required = required.into_iter().map(String::from).collect();
         Self(Arc::new(Inner { default, required, loaded: RwLock::default() }))
     }
 
-    /// Replaces all the plans at once. With the `serde` feature, a config file reads into `plans`.
+    /// Replaces all the plans at once. With the `serde` feature, you can deserialize `plans` from a
+    /// config file.
     ///
     /// # Errors
     ///
-    /// If a required name is missing, or a plan cannot be counted. The earlier plans then stay.
+    /// Fails if a required name is missing or a plan cannot be counted. The earlier plans then stay
+    /// in force.
     pub fn load(&self, plans: BTreeMap<String, Plan>) -> Result<(), InvalidSetting> {
         let Inner { default, required, loaded } = &*self.0;
         if let Some(name) = required.iter().find(|&name| !plans.contains_key(name)) {
@@ -62,9 +67,9 @@ impl Tiers {
         Ok(())
     }
 
-    /// The budget of the tier `name`, or the default one if the last load had no such plan.
+    /// Returns the budget of the tier `name`, or the default budget if no such plan is loaded.
     ///
-    /// Ask for it on each request: a budget that you keep goes on with the plan that it had.
+    /// Call this for each request. A budget that you hold on to keeps its old plan after a reload.
     #[must_use]
     pub fn get(&self, name: &str) -> Budget {
         let loaded = self.0.loaded.read().unwrap_or_else(PoisonError::into_inner);

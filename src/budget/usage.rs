@@ -12,13 +12,14 @@ use crate::policy::Client;
 use crate::store::Answer;
 use crate::{Decision, Receipt};
 
-/// What each limit of a plan said to one request, and the right to settle its cost.
+/// Each limit's decision on one request, and a handle for correcting the request's cost.
 ///
-/// It comes from [`Budget::reserve`] or [`Budget::peek`], or from a policy that was told to
-/// [`share_usage`](crate::policy::KeyPolicy::share_usage). Clones share the one right to settle.
-/// Dropping them all leaves the estimate spent.
+/// You get one from [`Budget::reserve`] or [`Budget::peek`], or from a policy on which you called
+/// [`share_usage`](crate::policy::KeyPolicy::share_usage). A request can be [settled](Self::settle)
+/// only once, through any clone. If all clones are dropped before that, the estimated cost stays
+/// charged.
 ///
-/// With the `serde` feature it is written as a map from each limit's name to that decision's
+/// With the `serde` feature, it serializes as a map from each limit's name to that decision's
 /// `limit`, `available` and `reset_unix_secs`.
 #[derive(Clone)]
 #[must_use = "a refused request goes through unless you look at the decision"]
@@ -46,29 +47,34 @@ impl Usage {
         Self(Arc::new(Inner { budget, client, decisions, summary, receipts }))
     }
 
-    /// The plan's decision: that of the limit with least left or, on a refusal, the longest wait.
+    /// Returns the decision for the whole plan. That is the decision of the limit with the least
+    /// remaining or, if the request was refused, of the limit with the longest wait.
     pub fn decision(&self) -> Decision {
         self.0.summary.decision
     }
 
     /// Each limit's name and decision, in the plan's order.
     ///
-    /// After a refusal, the limits that had room say that they allow it, and show nothing spent.
+    /// If the request was refused, the limits that had room still report it as allowed, but were
+    /// not charged for it.
     pub fn limits(&self) -> impl ExactSizeIterator<Item = (&str, Decision)> {
         let names = self.0.budget.plan().limits().map(|(name, _)| name);
         names.zip(self.0.decisions.iter().copied())
     }
 
-    /// Who sent the request, if that is known.
+    /// Returns the client that sent the request, if it is known.
     pub fn client(&self) -> Option<Client> {
         self.0.client
     }
 
-    /// Replaces the estimate with the true `cost`, on every limit but those that count requests.
+    /// Replaces the estimated cost with the true `cost`. Limits that count `requests` are not
+    /// changed.
     ///
-    /// It follows [`Limiter::settle`](crate::Limiter::settle), and takes effect even if the answer
-    /// is dropped, so it can be called from `Drop`. The answer is `false` if a limit declined, and
-    /// after a refusal, a peek or an earlier settlement.
+    /// The rules are those of [`Limiter::settle`](crate::Limiter::settle). The change takes effect
+    /// even if you drop the answer without awaiting it, so you can call this from `Drop`.
+    ///
+    /// The answer is `false` if any limit could not apply the change, if the request was refused or
+    /// is already settled, or if this usage came from a peek.
     pub fn settle(&self, cost: u32) -> Answer<bool> {
         self.settle_on(cost, |limit| !limit.counts_requests)
     }

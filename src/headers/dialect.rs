@@ -1,11 +1,11 @@
 use super::{Field, PolicyName, Value};
 use crate::Decision;
 
-/// Which headers report a decision.
+/// A convention for rate-limit headers: which ones are sent, and in what format.
 ///
-/// Each name ends in the unit of its reset: `UnixTime` is Unix seconds, and `Delay` is seconds from
-/// now. Every dialect adds `Retry-After` to a refusal, and to nothing else. Delays and window
-/// lengths are rounded up to whole seconds, and are at least 1.
+/// The end of each variant's name gives the unit of its reset time: `UnixTime` is Unix seconds, and
+/// `Delay` is seconds from now. Every dialect sends `Retry-After` with refusals only. Delays and
+/// window lengths are rounded up to whole seconds, and are at least 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Dialect {
@@ -69,7 +69,8 @@ impl Dialect {
         }
     }
 
-    /// Every header that this dialect can send, such as for a CORS layer to expose.
+    /// Lists every header that this dialect can send. Use it, for example, to expose them through
+    /// CORS.
     #[inline]
     pub const fn fields(self) -> &'static [Field] {
         use Field::*;

@@ -1,4 +1,4 @@
-//! A [`Decision`](crate::Decision) as response headers, with no allocation.
+//! Renders a [`Decision`](crate::Decision) as response headers, without allocating.
 //!
 //! ```
 //! use ratewindow::headers::Dialect;

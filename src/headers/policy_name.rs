@@ -1,22 +1,22 @@
 use crate::ConfigError;
 
-/// The name that the later IETF drafts give a quota, such as `"default"` or `"burst"`.
+/// The name of a quota in the headers of IETF drafts 8 to 12, such as `"default"` or `"burst"`.
 ///
 /// A name read from configuration at start-up can be made `'static` with `String::leak`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PolicyName(&'static str);
 
 impl PolicyName {
-    /// `"default"`.
+    /// The name `"default"`.
     pub const DEFAULT: Self = Self("default");
 
     pub(crate) const MAX_LEN: usize = 64;
 
-    /// Checks that `name` can stand between the quotes of an RFC 9651 string as it is.
+    /// Creates a name, after checking that it needs no escaping in an RFC 9651 string.
     ///
     /// # Errors
     ///
-    /// Unless it is 1 to 64 printable ASCII characters, none of them `"` or `\`.
+    /// Fails unless `name` is 1 to 64 printable ASCII characters, without `"` or `\`.
     pub const fn new(name: &'static str) -> Result<Self, ConfigError> {
         let mut rest = name.as_bytes();
         if rest.is_empty() || rest.len() > Self::MAX_LEN {

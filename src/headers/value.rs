@@ -30,19 +30,20 @@ impl Value {
         Self(Item::Named(name, parameters))
     }
 
-    /// The number, if the value is nothing else.
+    /// Returns the value as an integer, if it consists of a single number.
     #[inline]
     pub const fn as_integer(&self) -> Option<u64> {
         if let Item::Integer(integer) = self.0 { Some(integer) } else { None }
     }
 
-    /// The text, if it is a number below 10,000, for which no framework needs to allocate.
+    /// Returns the value as a static string if it is a number below 10,000, so that an adapter can
+    /// set the header without allocating.
     #[inline]
     pub fn as_static(&self) -> Option<&'static str> {
         super::numerals::get(self.as_integer()?)
     }
 
-    /// Writes the value on the stack, and lends it to `read`.
+    /// Formats the value in a buffer on the stack, and calls `read` with the bytes.
     pub fn with_bytes<T>(&self, read: impl FnOnce(&[u8]) -> T) -> T {
         self.with_bytes_named(None, read)
     }

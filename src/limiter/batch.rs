@@ -7,9 +7,11 @@ use crate::{Decision, Terms};
 const CHUNK: usize = 32;
 
 impl Limiter {
-    /// Decides many requests in order, as single calls would, and appends each to `decisions`.
+    /// Checks many requests in order, with the same results as separate calls, and appends each
+    /// decision to `decisions`.
     ///
-    /// It overlaps the keys' cache misses, which pays once the table has outgrown the cache.
+    /// The memory accesses for different keys overlap, so this is faster than separate calls once
+    /// the table no longer fits in the CPU cache.
     ///
     /// ```
     /// use ratewindow::{Limiter, Quota, Terms};

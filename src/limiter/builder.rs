@@ -24,10 +24,12 @@ impl<T> Builder<T> {
         Self { limits, max_keys: DEFAULT_MAX_KEYS, clock: None, seed: None }
     }
 
-    /// How many keys can be in use at once and still be counted exactly: 1,048,576 by default.
+    /// Sets how many keys can be in use at once and still be counted exactly. The default is
+    /// 1,048,576.
     ///
-    /// This sets the ceiling on memory. It is reserved at once, and where the system commits pages
-    /// lazily it becomes resident as keys arrive. Keys past the ceiling share counters.
+    /// This determines the limiter's maximum memory. All of it is reserved when the limiter is
+    /// built, but on systems that commit pages lazily it becomes resident only as keys arrive. Keys
+    /// beyond the maximum share counters.
     pub fn max_keys(self, max_keys: usize) -> Self {
         Self { max_keys, ..self }
     }
@@ -37,7 +39,7 @@ impl<T> Builder<T> {
         Self { clock: Some(Arc::new(clock)), ..self }
     }
 
-    /// Fingerprints keys under `seed`, not under a random one. Required without `std`.
+    /// Hashes keys with `seed` instead of a random seed. Required without `std`.
     ///
     /// Take it from a source of randomness and keep it secret: whoever knows it can make keys
     /// collide.
@@ -81,7 +83,7 @@ impl Builder {
         Self { limits: quota, ..self }
     }
 
-    /// Reserves the table.
+    /// Builds the limiter, and reserves the memory for its table.
     ///
     /// # Errors
     ///
@@ -93,11 +95,11 @@ impl Builder {
 }
 
 impl Builder<Plan> {
-    /// Reserves a table for each limit.
+    /// Builds the budget, and reserves the memory for each limit's table.
     ///
     /// # Errors
     ///
-    /// Those of building a [`Limiter`].
+    /// Fails for the same reasons as building a [`Limiter`].
     pub fn build(self) -> Result<Budget, ConfigError> {
         let first = self.limiter(self.limits.limits[0].quota)?;
         Budget::embedded(Arc::new(first), self.limits)

@@ -22,9 +22,9 @@ use crate::{Clock, Decision, Quota, Terms};
 /// A check takes no lock, waits for no other thread and does not allocate. Share a limiter by
 /// reference, in an `Arc` or in a `static`.
 ///
-/// Keys are told apart by what they write to a [`Hasher`](core::hash::Hasher), and only a
-/// fingerprint of that is kept. So `"a"` and `String::from("a")` are one key, and `1u32` and `1u64`
-/// may be: to keep kinds of key apart in one limiter, wrap them in an enum.
+/// A key is identified by the bytes that it writes to a [`Hasher`](core::hash::Hasher), and only a
+/// hash of those is stored. So `"a"` and `String::from("a")` are the same key, and `1u32` and
+/// `1u64` may be too. To keep different kinds of key apart in one limiter, wrap them in an enum.
 pub struct Limiter {
     quota: Quota,
     max_keys: usize,
@@ -35,18 +35,18 @@ pub struct Limiter {
 }
 
 impl Limiter {
-    /// A limiter on the system clock, for 1,048,576 keys at once.
+    /// Creates a limiter that uses the system clock, and has room for 1,048,576 keys at once.
     ///
     /// # Panics
     ///
-    /// In the cases in which [`Builder::build`] returns an error.
+    /// Panics if [`Builder::build`] would return an error.
     #[cfg(feature = "std")]
     #[must_use]
     pub fn new(quota: Quota) -> Self {
         Self::builder(quota).build().unwrap_or_else(|error| panic!("{error}"))
     }
 
-    /// Starts a limiter with another capacity, clock or seed.
+    /// Returns a builder, to set the limiter's capacity, clock or seed.
     pub fn builder(quota: Quota) -> Builder {
         Builder::new(quota)
     }
@@ -63,27 +63,30 @@ impl Limiter {
         self.check_with(key, Terms::new())
     }
 
-    /// As [`check`](Self::check), with another cost or the key's own limit.
+    /// Works like [`check`](Self::check), but `terms` can set the request's cost or give the key
+    /// its own limit.
     #[inline(always)]
     pub fn check_with<K: Hash + ?Sized>(&self, key: &K, terms: Terms) -> Decision {
         self.engine.charge(self.fingerprint(key, terms), terms)
     }
 
-    /// Says whether a check would pass, and what is left before it. It spends nothing, and takes no
-    /// room in the table.
+    /// Reports whether a check would be allowed, and how much is left now. It spends nothing, and
+    /// does not add the key to the table.
     #[inline]
     pub fn peek<K: Hash + ?Sized>(&self, key: &K, terms: Terms) -> Decision {
         self.claim(key, terms).peek()
     }
 
-    /// Gives `key` its whole budget back, at the limit and revision of `terms`.
+    /// Clears the count of `key`. If the key has its own limit, pass the same limit and revision in
+    /// `terms`.
     ///
     /// Returns `false`, and does nothing, if the table is full and the key shares its counter.
     pub fn reset<K: Hash + ?Sized>(&self, key: &K, terms: Terms) -> bool {
         self.engine.reset(self.fingerprint(key, terms))
     }
 
-    /// How full the table is. This scans it, so call it for monitoring and not for each request.
+    /// Reports how full the table is. This scans the table, so call it for monitoring and not for
+    /// each request.
     pub fn stats(&self) -> Stats {
         self.engine.stats(self.max_keys)
     }

@@ -8,7 +8,8 @@ use super::Limiter;
 use crate::engine::Spent;
 use crate::{Decision, Terms};
 
-/// The right to take back or correct what one decision spent, from [`Limiter::check_refundable`].
+/// A record of what one check spent, which lets you refund or correct it. It comes from
+/// [`Limiter::check_refundable`].
 ///
 /// It cannot be cloned, so nothing is settled twice. Drop it to leave the cost spent.
 pub struct Receipt(Issued);
@@ -23,12 +24,14 @@ enum Issued {
 }
 
 impl Receipt {
-    /// For a [`Store`](crate::store::Store): a receipt that holds what it needs in order to settle.
+    /// Creates a receipt in a [`Store`](crate::store::Store) implementation. `record` holds
+    /// whatever the store needs to settle the request later.
     pub fn new(record: impl Any + Send + Sync) -> Self {
         Self(Issued::Shared(Box::new(record)))
     }
 
-    /// For a [`Store`](crate::store::Store): the record, unless the receipt holds anything else.
+    /// Returns the record that a [`Store`](crate::store::Store) passed to [`new`](Self::new), or
+    /// `None` if the receipt does not hold a `T`.
     pub fn into_record<T: Any>(self) -> Option<T> {
         match self.0 {
             Issued::Shared(record) => record.downcast().ok().map(|record| *record),
@@ -44,8 +47,8 @@ impl fmt::Debug for Receipt {
 }
 
 impl Limiter {
-    /// As [`check_with`](Self::check_with), with a receipt for [`refund`](Self::refund) or
-    /// [`settle`](Self::settle).
+    /// Works like [`check_with`](Self::check_with), and also returns a receipt for
+    /// [`refund`](Self::refund) or [`settle`](Self::settle).
     ///
     /// # Count only the logins that fail
     ///
@@ -66,23 +69,24 @@ impl Limiter {
         (decision, self.receipt(decision.is_allowed().then_some(spent)))
     }
 
-    /// Gives back what the receipt's decision spent, and says whether it did.
+    /// Refunds the units that the receipt's check spent, and returns whether it did.
     ///
-    /// It declines if nothing was spent, if the units no longer count, if the key was reset since,
-    /// or if the receipt is another limiter's. If the key's limit has changed since, the units go
-    /// back to the old limit's count, never to the restarted one.
+    /// It returns `false` if nothing was spent, if the units have expired, if the key has been
+    /// reset since, or if the receipt came from another limiter. If the key's limit has changed
+    /// since, the units go back to the old limit's count, and never to the restarted one.
     ///
-    /// A token bucket refills units in the order in which they were spent, and gives back what it
-    /// has not refilled yet. Where many refunds to one key overlap, it can give back less.
+    /// A token bucket refills units in the order in which they were spent, and refunds only those
+    /// that have not refilled yet. If many refunds to one key overlap, it can refund less than
+    /// that.
     pub fn refund(&self, receipt: Receipt) -> bool {
         self.spent_on(&receipt).is_some_and(|spent| spent.cost() > 0) && self.settle(receipt, 0)
     }
 
-    /// Replaces the cost of the receipt's decision with the true `cost`, and says whether it did.
+    /// Replaces the cost of the receipt's check with the true `cost`, and returns whether it did.
     ///
-    /// A lower cost gives the difference back, as [`refund`](Self::refund) would. A higher one is
-    /// always charged, at the present time and even past the limit. A token bucket forgives what
-    /// would take it more than one burst below empty.
+    /// If the true cost is lower, the difference is returned as by [`refund`](Self::refund). If it
+    /// is higher, the difference is charged at the current time, even if that exceeds the limit. A
+    /// token bucket's debt is capped at one burst, and anything beyond that is not charged.
     ///
     /// # Reserve tokens from an estimate
     ///

@@ -16,7 +16,8 @@ const FEW_LIMITS: usize = 4;
 type Progress = (usize, Summary);
 const START: Progress = (0, Summary::NO_LIMIT);
 
-/// One of several limits on a request, from [`Limiter::claim`].
+/// A limiter, a key and terms to be checked by [`Limiter::check_all`]. Create one with
+/// [`Limiter::claim`].
 #[derive(Clone, Copy)]
 #[must_use = "a claim does nothing until it is passed to `Limiter::check_all`"]
 pub struct Claim<'a> {
@@ -59,17 +60,22 @@ impl fmt::Debug for Claim<'_> {
 }
 
 impl Limiter {
-    /// Names a key of this limiter for [`check_all`](Self::check_all). It spends nothing.
+    /// Prepares a check of `key` on this limiter, to pass to [`check_all`](Self::check_all). This
+    /// call spends nothing.
     #[inline]
     pub fn claim<K: Hash + ?Sized>(&self, key: &K, terms: Terms) -> Claim<'_> {
         Claim::new(self, self.fingerprint(key, terms), terms)
     }
 
-    /// Spends on every claim, or on none.
+    /// Checks a request against several limiters. If all of them allow it, all are charged, and
+    /// otherwise none is.
     ///
-    /// A pass reports the limit with the least left, and a refusal the longest wait. Under a race,
-    /// another request may be refused over a unit that is then returned. For limits that are known only
-    /// at run time, or that a policy or a shared store enforces, use a [`Budget`](crate::Budget).
+    /// If the request is allowed, the decision is that of the limit with the least remaining. If it
+    /// is refused, it is that of the limit with the longest wait. A refused request can hold units
+    /// briefly before it returns them, which may cause a concurrent request to be refused too.
+    ///
+    /// Use a [`Budget`](crate::Budget) instead if the limits are known only at run time, or if a
+    /// policy or a shared store enforces them.
     ///
     /// # Limit each user and the whole site
     ///

@@ -12,9 +12,9 @@ use crate::{InvalidSetting, Quota, Terms};
 
 pub(crate) const MAX_LIMITS: usize = 16;
 
-/// From 1 to 16 named limits, which pass or refuse a request together.
+/// A list of 1 to 16 named limits. A request is allowed only if all of them allow it.
 ///
-/// A plan only describes them. A [`Budget`](crate::Budget) counts them.
+/// A plan only describes the limits. To enforce it, create a [`Budget`](crate::Budget).
 ///
 /// ```
 /// use ratewindow::Plan;
@@ -58,7 +58,7 @@ pub(crate) enum Scope {
 }
 
 impl Plan {
-    /// A plan of one limit, to be joined to others with [`and`](Self::and).
+    /// Creates a plan with one named limit. Add more limits with [`and`](Self::and).
     ///
     /// ```
     /// use ratewindow::{Plan, Quota};
@@ -71,7 +71,8 @@ impl Plan {
     ///
     /// # Errors
     ///
-    /// Unless the name is 1 to 64 ASCII letters, digits, `-`, `_` or `.`. It is kept in lower case.
+    /// Fails unless the name is 1 to 64 ASCII letters, digits, `-`, `_` or `.`. A valid name is
+    /// converted to lower case.
     pub fn named(name: &str, quota: Quota) -> Result<Self, InvalidSetting> {
         Ok(Self::one(Name::new(name)?, quota))
     }
@@ -98,35 +99,38 @@ impl Plan {
         Ok(Self { limits })
     }
 
-    /// This plan's limits, and then those of `other`.
+    /// Returns a plan with this plan's limits, followed by those of `other`.
     ///
     /// # Errors
     ///
-    /// If two limits have one name, or there are more than 16.
+    /// Fails if two limits have the same name, or if there are more than 16.
     pub fn and(mut self, other: Self) -> Result<Self, InvalidSetting> {
         self.limits.extend(other.limits);
         Self::of(self.limits)
     }
 
-    /// Makes each of its limits count by the client's address.
+    /// Makes every limit in this plan keep a count for each client address, instead of each key.
     ///
-    /// A policy supplies the client. In a direct call, pass
-    /// [`client.with_key(key)`](crate::policy::Client::with_key), or the key stands in for it.
+    /// A policy supplies the address for you. When you call a budget directly, pass
+    /// [`client.with_key(key)`](crate::policy::Client::with_key) as the key. Otherwise these limits
+    /// count by the key.
     pub fn per_address(self) -> Self {
         self.each(|limit| limit.scope = Scope::Address)
     }
 
-    /// Makes each of its limits keep one count for all keys.
+    /// Makes every limit in this plan keep a single count, which all keys share.
     pub fn per_site(self) -> Self {
         self.each(|limit| limit.scope = Scope::Site)
     }
 
-    /// Makes each of its limits count 1 for a request, whatever it costs or is settled at.
+    /// Makes every limit in this plan count each request as 1, whatever its estimated or settled
+    /// cost.
     pub fn counting_requests(self) -> Self {
         self.each(|limit| limit.counts_requests = true)
     }
 
-    /// Gives each of its limits a revision, as [`Terms::with_limit`] describes.
+    /// Sets the revision of every limit in this plan. A new revision starts a new count, as
+    /// [`Terms::with_limit`] describes.
     pub fn at_revision(self, revision: u64) -> Self {
         self.each(|limit| limit.revision = revision)
     }

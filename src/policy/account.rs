@@ -16,16 +16,17 @@ use crate::headers::Dialect;
 use crate::store::Key;
 use crate::{Budget, Builder, ConfigError, Limiter};
 
-/// A budget for each account, behind a guard on failed authentication.
+/// A policy that limits each account's requests, and also limits failed authentication.
 ///
-/// Each request meets the guard, your authentication and scope check, the budget, and then the
-/// handler. The policy calls your authentication itself, so that order cannot be got wrong.
+/// Each request goes through the guard, your authentication and scope check, the budget, and then
+/// the handler. The policy calls your authentication function itself, so the steps always run in
+/// that order.
 ///
 /// - The **budget** is shared by all of an account's keys. The default is 60 a minute, and
 ///   [`Permit::budget`] picks another plan for an account.
 /// - The **guard** counts bad credentials and scope refusals, for each credential or, where none is
-///   sent, each client address. At its ceiling, 30 a minute by default, it answers 429 without
-///   calling your authentication. Failures already in flight can overshoot that.
+///   sent, each client address. At its limit, 30 a minute by default, it answers 429 without
+///   calling your authentication. Requests already in flight can take the failures past that.
 ///
 /// Until a request has authenticated, the observer sees it without its credential, its query, its
 /// cookies and its framework's own data.
@@ -54,15 +55,18 @@ impl Default for AccountPolicy {
 }
 
 impl AccountPolicy {
-    /// Counts accounts in `budget`, behind a guard of 30 failures a minute.
+    /// Creates a policy that counts each account's requests in `budget`. Its guard allows 30
+    /// authentication failures a minute.
     #[cfg(feature = "std")]
     pub fn new(budget: impl Into<Budget>) -> Self {
         Self::with_guard(budget, Limiter::new(crate::Quota::per_minute(30)))
     }
 
-    /// Counts accounts in `budget`, and failures in `guard`.
+    /// Creates a policy that counts each account's requests in `budget`, and authentication
+    /// failures in `guard`.
     ///
-    /// The guard is always embedded, so that a flood of bad keys never reaches a shared store.
+    /// The guard always counts in this process, so that a flood of bad keys never reaches a shared
+    /// store.
     pub fn with_guard(budget: impl Into<Budget>, guard: Limiter) -> Self {
         Self {
             budget: budget.into(),
@@ -73,9 +77,11 @@ impl AccountPolicy {
         }
     }
 
-    /// Finds the credential somewhere other than in `Authorization: Bearer`.
+    /// Sets the function that reads a request's credential. By default, the credential is the token
+    /// in `Authorization: Bearer`.
     ///
-    /// If it is part of the path, the observer and the logs get the route in place of the path.
+    /// If the credential is part of the path, the observer and the logs see the route's pattern
+    /// instead of the path.
     ///
     /// ```
     /// # use ratewindow::policy::AccountPolicy;
@@ -89,7 +95,9 @@ impl AccountPolicy {
         self
     }
 
-    /// Frees the requests that `exempt` picks from the budget and its headers. Calls add up.
+    /// Exempts the requests for which `exempt` returns `true`. They spend nothing from the budget,
+    /// and get no rate-limit headers. If you call this more than once, a request is exempt if any
+    /// of the functions returns `true`.
     ///
     /// The guard, authentication and the scope check still apply to them.
     pub fn exempt(mut self, exempt: impl Fn(&Request<'_>) -> bool + Send + Sync + 'static) -> Self {
@@ -97,14 +105,17 @@ impl AccountPolicy {
         self
     }
 
-    /// Adds a ceiling on each address's failures, to stop a caller who invents a key a request.
+    /// Adds a limit on each client address's authentication failures, to stop a caller who makes up
+    /// a new key for every request.
     ///
-    /// A credential that has authenticated in the last 15 minutes still gets through. Any other is
-    /// refused from such an address even if it is good, which is why this is off by default.
+    /// Once an address reaches that limit, only credentials that have authenticated in the last 15
+    /// minutes get through from it. Any other is refused even if it is valid, which is why this is
+    /// off by default.
     ///
     /// # Errors
     ///
-    /// Those of [`Builder::build`]. It builds two tables: of addresses, and of good credentials.
+    /// Fails if [`Builder::build`] does. Two tables are built: one of addresses, and one of
+    /// recently authenticated credentials.
     pub fn address_guard(mut self, failures: Builder) -> Result<Self, ConfigError> {
         self.guard.limit_addresses(failures)?;
         Ok(self)
@@ -114,12 +125,15 @@ impl AccountPolicy {
 
     /// For adapters: takes one request through the guard, `authenticate` and the budget.
     ///
-    /// It rules as [`KeyPolicy::rule`](super::KeyPolicy::rule) does, and a pass brings the identity
-    /// for the handler. Dropping the future during authentication counts nothing.
+    /// The inner result has the same meaning as that of
+    /// [`KeyPolicy::rule`](super::KeyPolicy::rule), and for an allowed request it also holds the
+    /// identity to pass to the handler. If the future is dropped during authentication, nothing is
+    /// counted.
     ///
     /// # Errors
     ///
-    /// The response in authentication's [`Denial`], to be sent as it is.
+    /// If `authenticate` returns a [`Denial`], the error is the response inside it. Send that
+    /// unchanged.
     pub async fn admit<H, A, K, I, R>(
         &self,
         head: &H,

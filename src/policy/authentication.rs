@@ -6,7 +6,7 @@ use super::ambiguity::Watched;
 use super::{Client, Head};
 use crate::{Budget, Terms};
 
-/// A request that has passed the guard, for your authentication to judge.
+/// The request that your authentication function receives, after it has passed the guard.
 ///
 /// It has the methods of [`Head`], such as `method` and `route`. `Debug` hides the credential.
 pub struct Attempt<H> {
@@ -16,14 +16,16 @@ pub struct Attempt<H> {
 }
 
 impl<H> Attempt<H> {
-    /// The credential that the guard counts: never empty, and without spaces around it.
+    /// Returns the credential that the guard counts. It is never empty, and has no spaces around
+    /// it.
     ///
-    /// Look this up, and do not read the header again, so that both mean the same key.
+    /// Authenticate this value instead of reading the header again, so that you and the guard use
+    /// the same key.
     pub fn credential(&self) -> Option<&str> {
         self.credential.as_deref()
     }
 
-    /// Who sent the request.
+    /// Returns the client that sent the request.
     pub fn client(&self) -> Client {
         self.client
     }
@@ -47,7 +49,8 @@ impl<H: Head> fmt::Debug for Attempt<H> {
     }
 }
 
-/// Authentication's yes: the credential is good, and its scope covers the request.
+/// The result of successful authentication: the credential is valid, and its scope covers the
+/// request.
 #[must_use]
 pub struct Permit<K, I> {
     pub(super) account: K,
@@ -57,19 +60,21 @@ pub struct Permit<K, I> {
 }
 
 impl<K, I> Permit<K, I> {
-    /// Spends from the budget of `account`, and gives `identity` to the handler.
+    /// Creates a permit that charges the request to `account`, and passes `identity` to the
+    /// handler.
     ///
-    /// The account is named in logs, so it must not be the credential.
+    /// The account appears in logs, so do not use the credential as the account.
     pub fn new(account: K, identity: I) -> Self {
         Self { account, identity, terms: Terms::new(), budget: None }
     }
 
-    /// Picks the account's plan: `budget` is spent in place of the policy's own.
+    /// Charges the request to `budget` instead of the policy's own budget. Use it to select the
+    /// account's plan.
     pub fn budget(self, budget: Budget) -> Self {
         Self { budget: Some(budget), ..self }
     }
 
-    /// Brings the account's own limit and its revision, or the request's cost.
+    /// Sets the request's cost, or gives the account its own limit and revision.
     pub fn terms(self, terms: Terms) -> Self {
         Self { terms, ..self }
     }
@@ -85,14 +90,18 @@ impl<K: fmt::Debug, I> fmt::Debug for Permit<K, I> {
     }
 }
 
-/// Authentication's no, with your own response, which is sent as it is. None spends budget.
+/// The result of failed authentication. Each variant holds your response, which is sent unchanged.
+/// A denied request spends nothing from the account's budget.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Denial<R> {
-    /// The credential is missing, unknown or revoked: your 401. The guard counts it.
+    /// The credential is missing, unknown or revoked. This holds your 401, and the guard counts it
+    /// as a failure.
     BadCredential(R),
-    /// The credential is good, but not for this request: your 403. The guard counts it.
+    /// The credential is valid, but does not permit this request. This holds your 403, and the
+    /// guard counts it as a failure.
     InsufficientScope(R),
-    /// You could not tell, as when the database is down: your 5xx. Nothing counts it.
+    /// The credential could not be checked, for example because the database is down. This holds
+    /// your 5xx, and is not counted.
     Internal(R),
 }

@@ -1,6 +1,6 @@
 use crate::Decision;
 
-/// What a policy tells its observer. No event holds a credential.
+/// A refusal or a fault that a policy reports to its observer. No event contains a credential.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event<'a> {
@@ -13,7 +13,7 @@ pub enum Event<'a> {
     BudgetRefused {
         /// The budget's decision.
         decision: Decision,
-        /// The account, as it displays.
+        /// The account, formatted with `Display`.
         account: &'a str,
     },
     /// An account policy in shadow mode let through a request that its budget would have refused.
@@ -21,31 +21,37 @@ pub enum Event<'a> {
     BudgetWouldRefuse {
         /// The budget's decision.
         decision: Decision,
-        /// The account, as it displays.
+        /// The account, formatted with `Display`.
         account: &'a str,
     },
     /// An account policy in shadow mode let through a request that a guard would have refused.
     GuardWouldRefuse(Decision),
-    /// The guard refused a credential, or an address that sent none, for its failures.
+    /// The guard refused the request, because its credential has failed authentication too often. A
+    /// request without a credential is counted by its address.
     GuardRefused(Decision),
-    /// The optional ceiling on an address's failures refused the request.
+    /// The [address guard](super::AccountPolicy::address_guard) refused the request, because its
+    /// address has failed authentication too often.
     AddressGuardRefused(Decision),
     /// A guard's table is full, so the request went on to authentication unguarded.
     GuardFull,
     /// The store is full, so this decision came from a count that may hold other keys' requests.
     ///
-    /// It comes for every such request, and before the refusal if there is one.
+    /// This event is reported for every such request. If the request is refused, it comes before
+    /// the event for the refusal.
     Overflowed(Decision),
-    /// A trusted proxy named no client, so the request counts as the proxy's own.
+    /// A trusted proxy sent no client address, so the request was counted under the proxy's
+    /// address.
     ProxyHeaderAbsent,
-    /// A hop in the proxy header is no address, so the request counts as the last trusted hop's.
+    /// An entry in the proxy header is not a valid address, so the request was counted under the
+    /// address of the last trusted proxy.
     UnreadableHop,
-    /// The request got a 400, because authentication read a path that may be routed otherwise.
+    /// The request got a 400, because authentication read its path and the router might match a
+    /// different one.
     AmbiguousPath,
-    /// The request got a 500, because nothing tells its address.
+    /// The request got a 500, because the client's address is unknown.
     #[non_exhaustive]
     NoClientAddress {
-        /// The set-up that is missing.
+        /// A description of the set-up call that is missing.
         remedy: &'static str,
     },
 }

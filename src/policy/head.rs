@@ -1,20 +1,21 @@
 use core::any::Any;
 use core::net::IpAddr;
 
-/// A request without its body, as a framework's adapter shows it to a policy.
+/// A view of a request without its body. Each framework's adapter implements it for the policies.
 pub trait Head {
     /// The method, such as `"GET"`.
     fn method(&self) -> &str;
 
     /// The whole path as the router matches it, without the query.
     ///
-    /// It has its nesting prefix, and shows every rewrite made before the policy. On actix it is
-    /// decoded.
+    /// The path includes any nesting prefix, and any rewrite by middleware that ran before the
+    /// policy. On actix it is percent-decoded.
     fn path(&self) -> &str;
 
     /// Whether the router may match something other than [`path`](Self::path).
     ///
-    /// `exempt` and `skip` pass over such a request, which gets a 400 if authentication reads its path.
+    /// `exempt` and `skip` never apply to such a request. It gets a 400 if your authentication
+    /// function reads its path and permits it.
     fn is_path_ambiguous(&self) -> bool {
         false
     }
@@ -28,19 +29,21 @@ pub trait Head {
     /// The query, without its `?`.
     fn query(&self) -> Option<&str>;
 
-    /// The first line of the header `name`, in any letter case.
+    /// The first value of the header `name`, which is matched case-insensitively.
     fn header(&self, name: &str) -> Option<&[u8]>;
 
-    /// One line of the header `name`, counting back from the last, which is 0.
+    /// One value of a header that may be repeated. An `index` of 0 is the last line with that name,
+    /// 1 is the line before it, and so on.
     fn header_from_last(&self, name: &str, index: usize) -> Option<&[u8]>;
 
-    /// The address of the socket's other end.
+    /// The IP address of the socket's peer.
     fn peer(&self) -> Option<IpAddr>;
 
-    /// The set-up call that makes [`peer`](Self::peer) known, for the error when it is not.
+    /// Describes the set-up call that makes [`peer`](Self::peer) available. The error for a missing
+    /// address quotes this text.
     fn peer_setup(&self) -> &'static str;
 
-    /// What [`native`](trait.Head.html#method.native) downcasts.
+    /// The framework's own request data, which [`native`](trait.Head.html#method.native) downcasts.
     fn as_any(&self) -> &dyn Any;
 }
 

@@ -15,7 +15,8 @@ use crate::{Budget, Terms, Usage};
 
 const TOO_MANY_REQUESTS: &str = r#"{"message":"Too many requests. Please try again later."}"#;
 
-/// Any quota or plan, for a key that a function draws from the request.
+/// A policy that limits requests by a key that your function takes from each request. It can
+/// enforce any quota or plan.
 ///
 /// ```
 /// use ratewindow::policy::KeyPolicy;
@@ -39,7 +40,7 @@ pub struct KeyPolicy<F> {
     settings: Settings,
 }
 
-/// One counter for each client address, over all the routes that it covers.
+/// A policy that limits each client address, with one count across all the routes that it wraps.
 ///
 /// The default is 60 requests in any minute. It sends [`Dialect::RateLimitUnixTime`], and refuses
 /// with `{"message":"Too many requests. Please try again later."}`. It takes every setting of a
@@ -47,7 +48,7 @@ pub struct KeyPolicy<F> {
 pub type AddressPolicy = KeyPolicy<fn(&Request<'_>) -> Option<()>>;
 
 impl AddressPolicy {
-    /// Counts each [`Client`](super::Client) in `budget`.
+    /// Creates a policy that counts the requests of each [`Client`](super::Client) in `budget`.
     pub fn new(budget: impl Into<Budget>) -> Self {
         let settings = Settings::new(Dialect::RateLimitUnixTime, TOO_MANY_REQUESTS);
         Self { settings, ..Self::keyed_by(budget, |_| None) }
@@ -66,9 +67,11 @@ where
     F: Fn(&Request<'_>) -> Option<K>,
     K: Key,
 {
-    /// Counts each request in `budget` under `key`, or under its client where that is `None`.
+    /// Creates a policy that counts each request in `budget`, under the key that `key` returns. If
+    /// that is `None`, the request is counted under the client's address.
     ///
-    /// It sends the default [`Dialect`], and refuses with the account policy's body.
+    /// It sends the headers of the default [`Dialect`], and its refusals have the same JSON body as
+    /// the account policy's.
     pub fn keyed_by(budget: impl Into<Budget>, key: F) -> Self {
         Self {
             budget: budget.into(),
@@ -81,9 +84,10 @@ where
         }
     }
 
-    /// Picks each request's plan, which can so be replaced while serving.
+    /// Sets a function that picks the budget for each request. Use it for tiers, or to change plans
+    /// while the server runs.
     ///
-    /// Where `pick` gives `None`, the policy's own budget is spent.
+    /// If `pick` returns `None`, the policy's own budget is used.
     pub fn budget(
         mut self,
         pick: impl Fn(&Request<'_>) -> Option<Budget> + Send + Sync + 'static,
@@ -92,21 +96,25 @@ where
         self
     }
 
-    /// Gives each request its cost, or its key's own limit.
+    /// Sets a function that gives each request its cost, or gives its key its own limit.
     pub fn terms(mut self, terms: impl Fn(&Request<'_>) -> Terms + Send + Sync + 'static) -> Self {
         self.terms = Some(Box::new(terms));
         self
     }
 
-    /// Passes the requests that `skip` picks, uncounted and without headers. Calls add up.
+    /// Lets through the requests for which `skip` returns `true`, without counting them or adding
+    /// headers. If you call this more than once, a request is skipped if any of the functions
+    /// returns `true`.
     pub fn skip(mut self, skip: impl Fn(&Request<'_>) -> bool + Send + Sync + 'static) -> Self {
         self.skip = Some(super::settings::either(self.skip, skip));
         self
     }
 
-    /// Passes clients in `ranges`, uncounted and without headers. Calls add up.
+    /// Lets through the clients in `ranges`, without counting them or adding headers. Each call
+    /// adds to the earlier ranges.
     ///
-    /// A request with an unreadable hop is never skipped: it only borrows its proxy's address.
+    /// A request with an unreadable address in its proxy header is never skipped, even though it is
+    /// counted under the proxy's address.
     pub fn skip_addresses(mut self, ranges: impl IntoIterator<Item = IpRange>) -> Self {
         self.skipped_addresses.extend(ranges);
         self
@@ -114,11 +122,12 @@ where
 
     setters!();
 
-    /// For adapters: rules on one request, or gives the answer to await and then to
-    /// [`conclude`](Self::conclude).
+    /// For adapters: decides whether to allow one request. `Break` holds the result. `Continue`
+    /// means that a shared store has yet to reply: await the answer, and pass it to
+    /// [`conclude`](Self::conclude) to get the result.
     ///
-    /// On `Ok`, call the handler and finish the report, if there is one. On `Err`, answer with the
-    /// reply and leave the request's body unread.
+    /// If the result is `Ok`, call the handler, and then [`Report::finish`] if there is a report.
+    /// If it is `Err`, send the reply without reading the request's body.
     #[inline(always)]
     pub fn rule(
         &self,
@@ -182,11 +191,12 @@ impl<F> KeyPolicy<F> {
         })
     }
 
-    /// For adapters: rules on a request whose answer from [`rule`](Self::rule) has come.
+    /// For adapters: decides whether to allow a request, once the answer from [`rule`](Self::rule)
+    /// has arrived.
     ///
     /// # Errors
     ///
-    /// The reply to a request that is refused.
+    /// If the request is refused, the error is the reply to send.
     pub fn conclude(&self, usage: &Usage, head: &dyn Head) -> Result<Option<Report>, Reply> {
         let lookup = usage.client().map_or(Lookup::NotYet, |client| Lookup::Done(Some(client)));
         let request = Request::new(head, &self.settings, lookup);

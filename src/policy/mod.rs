@@ -1,13 +1,13 @@
-//! The rules of an HTTP API's rate limits, with no I/O and no framework.
+//! Rate-limiting policies for HTTP APIs. They do no I/O, and do not depend on any framework.
 //!
 //! | Policy | Counts |
 //! |---|---|
 //! | [`AccountPolicy`] | requests for each account, behind a guard on failed authentication |
 //! | [`AddressPolicy`] | requests for each client address |
-//! | [`KeyPolicy`] | any cost, for any key that a function draws from the request |
+//! | [`KeyPolicy`] | any cost, for any key that your function takes from the request |
 //!
-//! Set one up here, and hand it to `ratewindow-tower` or `ratewindow-actix`. To link another
-//! framework, see [`adapter`].
+//! Build a policy here, and pass it to the middleware in `ratewindow-tower` or `ratewindow-actix`.
+//! To support another framework, see [`adapter`].
 
 mod account;
 mod address;
@@ -40,7 +40,7 @@ pub use request::Request;
 #[cfg(feature = "metrics")]
 pub(crate) use telemetry::metric_key;
 
-/// What a framework's adapter needs, and an application does not.
+/// The types for writing an adapter for a framework. Applications do not need them.
 ///
 /// An adapter implements [`Head`] and [`ResponseHeaders`](adapter::ResponseHeaders), calls
 /// [`KeyPolicy::rule`] or [`AccountPolicy::admit`], and carries out the result.

@@ -54,10 +54,10 @@ impl Reply {
         })
     }
 
-    /// Sets a header, in place of any other of that name.
+    /// Sets a header, replacing any other with that name.
     ///
-    /// Control characters in the value are percent-encoded, so it may hold a caller's text. A name
-    /// that no header can have is ignored, and logged as an error.
+    /// Control characters in the value are percent-encoded, so it can safely contain text from the
+    /// client. An invalid header name is ignored, and logged as an error.
     pub fn with_header(self, name: &'static str, value: impl AsRef<[u8]>) -> Self {
         let is_token =
             |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
@@ -143,7 +143,7 @@ impl Reply {
         }
     }
 
-    /// Puts every other header on the response.
+    /// Writes all the headers except `Content-Type` to the response.
     #[inline]
     pub fn write(&self, headers: &mut impl ResponseHeaders) {
         let hides_limits = self.changes.as_ref().is_some_and(|changes| changes.hides_limits);
@@ -191,7 +191,8 @@ impl Reply {
         }
     }
 
-    /// A line for the error log, if the reply is due to a fault in the set-up.
+    /// Returns a message for the error log, if the reply was caused by a mistake in the server's
+    /// set-up.
     #[inline]
     pub fn fault(&self) -> Option<String> {
         match self.cause {

@@ -6,7 +6,8 @@ use super::stacking;
 use crate::headers::{Dialect, Field, Value};
 use crate::{Decision, Usage};
 
-/// What is left to do for a request that passed.
+/// The work that remains for an allowed request: writing its headers, and settling its cost. An
+/// adapter calls [`finish`](Self::finish) once it has the response.
 #[derive(Clone)]
 pub struct Report {
     pub(super) decision: Decision,
@@ -28,7 +29,7 @@ struct Detail {
     is_for_handler: bool,
 }
 
-/// A response's headers, as a framework's adapter shows them to a policy.
+/// Access to a response's headers. Each framework's adapter implements it for the policies.
 pub trait ResponseHeaders {
     /// Sets `field` unless the response has it already, and says whether it did.
     fn insert_new(&mut self, field: Field, value: Value) -> bool;
@@ -39,10 +40,12 @@ pub trait ResponseHeaders {
     /// Removes every line of `field`.
     fn remove(&mut self, field: Field);
 
-    /// Adds a line, which holds only printable ASCII and parts of earlier lines.
+    /// Adds a value for `field`, and keeps any earlier ones. `line` contains only printable ASCII
+    /// and parts of the header's earlier values.
     fn append(&mut self, field: Field, line: &[u8]);
 
-    /// Sets any other header. The name and the line are valid, and the name may have capitals.
+    /// Sets a header that is not a [`Field`]. The name and the value are always valid, but the name
+    /// may contain capital letters.
     fn insert(&mut self, name: &str, line: &[u8]);
 }
 
@@ -62,7 +65,8 @@ impl Report {
         Self { decision: usage.decision(), task: Task::Detailed(Box::new(detail)) }
     }
 
-    /// What to put into the request's extensions before calling the handler.
+    /// Returns the [`Usage`] to insert into the request's extensions before calling the handler, if
+    /// the policy shares one.
     #[inline]
     pub fn usage(&self) -> Option<&Usage> {
         match &self.task {
@@ -73,8 +77,9 @@ impl Report {
 
     /// Settles the cost by the response's `status`, and puts the headers on that response.
     ///
-    /// It may already describe a limit further in. Fields of one name go to the limit that refused,
-    /// or else to the one with least left. The dialects that name their limits list them all.
+    /// The response may already have rate-limit headers from an inner policy. If the header names
+    /// are the same, they report the limit that refused the request, or else the one with the least
+    /// remaining. The dialects that name their limits list all of them.
     #[inline(always)]
     pub fn finish(&self, status: u16, headers: &mut impl ResponseHeaders) {
         if let Task::Detailed(detail) = &self.task {

@@ -6,7 +6,8 @@ use super::settings::Settings;
 use super::{Client, Event, Head};
 use crate::Decision;
 
-/// What a policy's functions see of a request: all of its [`Head`], and its client.
+/// The request that a policy passes to your functions. It has the methods of [`Head`], and also
+/// identifies the client.
 ///
 /// `Debug` shows the method and the path alone.
 pub struct Request<'a> {
@@ -35,14 +36,16 @@ impl<'a> Request<'a> {
         Self { limit_name: Some(name), lookup: self.lookup.clone(), ..*self }
     }
 
-    /// The name of the limit that an event or a refusal is about, unless it is a guard.
+    /// Returns the name of the limit that an event or a refusal is about, or `None` for a guard.
     ///
-    /// A bare quota has the name in the policy's dialect, or else `"default"`.
+    /// A single quota that is not part of a plan takes the name in the policy's dialect, or else
+    /// `"default"`.
     pub fn limit_name(&self) -> Option<&str> {
         self.limit_name
     }
 
-    /// Who sent the request, by the policy's [`ClientAddress`](super::ClientAddress).
+    /// Returns the client that sent the request, as found by the policy's
+    /// [`ClientAddress`](super::ClientAddress).
     pub fn client(&self) -> Option<Client> {
         self.client_in(self.head)
     }

@@ -94,7 +94,7 @@ pub(super) fn either(
 /// The setters of a policy that has a `settings` field.
 macro_rules! setters {
     () => {
-        /// Chooses the headers.
+        /// Chooses which rate-limit headers are sent.
         pub fn dialect(mut self, dialect: $crate::headers::Dialect) -> Self {
             self.settings.set_dialect(dialect);
             self
@@ -117,7 +117,8 @@ macro_rules! setters {
             self
         }
 
-        /// Counts, sends headers and tells the observer, but refuses nobody: for trying limits out.
+        /// Turns shadow mode on or off. In shadow mode the policy counts requests, sends headers
+        /// and reports events, but refuses nobody. Use it to try out a limit.
         ///
         /// An account policy's guards then refuse nobody either.
         pub fn shadow(mut self, is_shadow: bool) -> Self {
@@ -125,11 +126,14 @@ macro_rules! setters {
             self
         }
 
-        /// Settles each request at the cost that `cost` gives for its response's status.
+        /// Corrects each request's cost after the handler has run. `cost` takes the response's
+        /// status, and returns the true cost.
         ///
-        /// The estimate stays if that is `None`, or if there is no response. To count only failures,
-        /// pass `|status| (status < 400).then_some(0)`. The response does not wait for a server's
-        /// reply, and its headers describe the estimate.
+        /// The original cost stays charged if `cost` returns `None`, or if there is no response. To
+        /// count only failures, pass `|status| (status < 400).then_some(0)`.
+        ///
+        /// The response's headers show the count before this correction, and the response does not
+        /// wait for a shared store to apply it.
         pub fn settle(mut self, cost: impl Fn(u16) -> Option<u32> + Send + Sync + 'static) -> Self {
             self.settings.settle = Some(alloc::sync::Arc::new(cost));
             self
@@ -144,7 +148,8 @@ macro_rules! setters {
             self
         }
 
-        /// Writes the whole response to a refused request, starting from the default 429.
+        /// Sets a function that customizes the response to a refused request. It receives the
+        /// default 429, and can change its status, headers and body.
         ///
         /// It replaces any earlier such function. gRPC callers still get a gRPC refusal.
         ///

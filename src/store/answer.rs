@@ -5,18 +5,19 @@ use core::{fmt, future, mem};
 
 use crate::Decision;
 
-/// A result that is here now, or that a server has yet to give.
+/// A result that is either available now or still waiting for a server's reply.
 ///
-/// Await it. Code that is not async can match on it, as an embedded budget is always ready.
+/// Await it to get the value. An in-process budget always returns [`Ready`](Self::Ready), so
+/// synchronous code can match on that instead.
 pub enum Answer<T = Decision> {
-    /// No I/O was needed.
+    /// The result is available now, because no I/O was needed.
     Ready(T),
-    /// The store is asking its server.
+    /// The store is waiting for its server to reply.
     Pending(Pin<Box<dyn Future<Output = T> + Send>>),
 }
 
 impl<T: 'static> Answer<T> {
-    /// Applies `change` to the result, when there is one.
+    /// Applies `change` to the result, either now or when the result arrives.
     pub fn map<U>(self, change: impl FnOnce(T) -> U + Send + 'static) -> Answer<U> {
         match self {
             Self::Ready(result) => Answer::Ready(change(result)),

@@ -8,11 +8,12 @@ use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use crate::policy::Client;
 
-/// A key that every [`Budget`](crate::Budget) can count.
+/// A key that any [`Budget`](crate::Budget) can count, whether in this process or in a shared
+/// store.
 ///
-/// The embedded limiter only hashes it. A shared store needs bytes that are the same on every
-/// machine and in every build, which `Hash` does not promise. For a type of your own, encode its
-/// fields in turn:
+/// An in-process limiter only hashes the key. A shared store needs bytes that are the same on every
+/// machine and in every build, which `Hash` does not guarantee. To implement this trait for your
+/// own type, encode its fields in order:
 ///
 /// ```
 /// use ratewindow::store::Key;
@@ -30,12 +31,15 @@ use crate::policy::Client;
 /// }
 /// ```
 pub trait Key: Hash {
-    /// Appends the key's portable bytes, which may hold a secret: digest them before they leave.
+    /// Appends the key's portable encoding to `out`. The bytes may contain a secret, so a store
+    /// should hash them before it sends them anywhere.
     ///
-    /// Equal keys give equal bytes, and no key's bytes begin with those of another of its type.
+    /// Equal keys must give equal bytes, and one key's bytes must not be a prefix of those of
+    /// another key of the same type.
     fn encode(&self, out: &mut Vec<u8>);
 
-    /// The client that a plan's limits per address count. [`Client::with_key`] gives a key one.
+    /// Returns the client that is counted by a plan's limits per address. Use [`Client::with_key`]
+    /// to attach a client to a key.
     #[inline]
     fn sender(&self) -> Option<Client> {
         None
@@ -151,7 +155,7 @@ as_contents! {
     [K: Key + ToOwned + ?Sized] Cow<'_, K> => K;
 }
 
-/// The one key of a limit on a whole site.
+/// The key for a site-wide limit, under which all requests share one count.
 impl Key for () {
     fn encode(&self, _: &mut Vec<u8>) {}
 }

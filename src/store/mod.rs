@@ -1,6 +1,7 @@
-//! Keeping a [`Budget`](crate::Budget)'s counts on a server that many processes share.
+//! Support for keeping a [`Budget`](crate::Budget)'s counts on a server that many processes share.
 //!
-//! An application meets [`Key`] and [`Answer`]. `ratewindow-redis` implements [`Store`].
+//! Most applications need only [`Key`] and [`Answer`]. [`Store`] is the trait for backends, which
+//! `ratewindow-redis` implements.
 
 mod answer;
 mod key;
@@ -12,27 +13,34 @@ pub use key::Key;
 
 use crate::{ConfigError, Decision, Quota, Receipt, Terms};
 
-/// Counts that are kept outside the process, for [`Budget::in_store`](crate::Budget::in_store).
+/// A backend that keeps counts outside the process. Pass one to
+/// [`Budget::in_store`](crate::Budget::in_store).
 ///
-/// A call has one claim for each limit that it concerns, and is answered in that order. A claim is
-/// a table's number, the bytes of a [`Key`], and the terms. No two name the same table.
+/// A call passes one *claim* for each limit involved, and the store returns its results in the same
+/// order. A claim is a tuple of a table number from [`open`](Self::open), the bytes of a [`Key`],
+/// and the terms. No two claims in a call have the same table number.
 ///
-/// A store always answers. One that can fail falls back by itself, and reports its own outages.
+/// Calls on claims and receipts cannot return errors. If the server can fail, the store must decide
+/// requests without it, and report the outage itself.
 pub trait Store: Send + Sync + 'static {
-    /// Prepares to count a limit, and gives the number by which claims will name its table.
+    /// Prepares a table of counts for a limit, and returns the number that identifies it in claims.
     ///
     /// The name is 1 to 64 lower-case ASCII letters, digits, `-`, `_` or `.`. Limits that differ
-    /// only in their size share a table, and bring that size in their terms.
+    /// only in size share a table, and each claim's terms say which size applies.
     ///
     /// # Errors
     ///
     /// If the store cannot count that quota.
     fn open(&self, name: &str, quota: Quota) -> Result<usize, ConfigError>;
 
-    /// Spends on every claim, or on none. After a refusal, the decisions are those of a peek.
+    /// Charges every claim if all of them are allowed, and otherwise charges none. On a refusal, it
+    /// returns the decisions that [`peek`](Self::peek) would.
     ///
-    /// There is a receipt for each claim if the call passed and `wants_receipts`. When a wait is
-    /// cancelled, its answer is finished and settled at 0 on a thread that has no async runtime.
+    /// If the request is allowed and `wants_receipts` is true, it also returns a receipt for each
+    /// claim.
+    ///
+    /// If a `Budget::wait` is cancelled during this call, the answer is polled to completion and
+    /// then settled at a cost of 0. Both happen on a thread that has no async runtime.
     fn check(
         &self,
         claims: &[(usize, &[u8], Terms)],
@@ -47,7 +55,7 @@ pub trait Store: Send + Sync + 'static {
     /// It takes effect even if the answer is dropped.
     fn settle(&self, costs: Vec<(Receipt, u32)>) -> Answer<bool>;
 
-    /// Empties each claim's count, and says whether all were emptied.
+    /// Clears each claim's count, and returns whether all of them were cleared.
     ///
     /// It takes effect even if the answer is dropped.
     fn reset(&self, claims: &[(usize, &[u8], Terms)]) -> Answer<bool>;

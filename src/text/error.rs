@@ -4,7 +4,7 @@ use core::fmt;
 
 const MAX_QUOTED_CHARS: usize = 80;
 
-/// A setting that cannot be used: a quota's text, a plan, a tier, or a way to find a client.
+/// The error for an invalid quota, plan, tier or client address setting.
 ///
 /// The message quotes the part that is wrong.
 #[derive(Clone, Debug, PartialEq, Eq)]

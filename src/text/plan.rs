@@ -15,7 +15,7 @@ const SCOPES: [(Scope, &[&str]); 3] = [
     (Scope::Site, &["site"]),
 ];
 
-/// Reads limits that are set apart by commas or line ends. See [`Plan`] for the words.
+/// Parses a list of limits, separated by commas or newlines. See [`Plan`] for the syntax.
 impl FromStr for Plan {
     type Err = InvalidSetting;
 

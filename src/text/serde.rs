@@ -26,7 +26,7 @@ impl<'de> Deserialize<'de> for Quota {
     }
 }
 
-/// Reads a plan's text, or a list of such texts.
+/// Deserializes a plan from a string, or from a list of strings whose limits are combined.
 impl<'de> Deserialize<'de> for Plan {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // A binary format may not say which of the two it holds.

@@ -12,7 +12,7 @@ use ratewindow::store::Key;
 use crate::future::{Boxed, share_usage};
 use crate::{RequestHead, response};
 
-/// What your authentication is given: the credential, and the request without its body.
+/// The argument of your authentication function: the credential, and the request without its body.
 pub type Attempt = policy::Attempt<RequestHead>;
 
 /// Puts an [`AccountPolicy`] and your authentication in front of an app, a scope or a resource.
@@ -44,7 +44,8 @@ pub type Attempt = policy::Attempt<RequestHead>;
 pub struct AccountMiddleware<A>(Arc<(AccountPolicy, A)>);
 
 impl<A> AccountMiddleware<A> {
-    /// Middleware that enforces `policy`, and calls `authenticate` for what passes the guard.
+    /// Creates middleware that enforces `policy`, and calls `authenticate` for each request that
+    /// passes the guard.
     pub fn new<F, K, I>(policy: AccountPolicy, authenticate: A) -> Self
     where
         A: Fn(Attempt) -> F,

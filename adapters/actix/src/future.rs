@@ -13,7 +13,8 @@ use crate::response::{self, Outcome};
 pub(crate) type Boxed<B> = Pin<Box<dyn Future<Output = Outcome<B>>>>;
 
 pin_project! {
-    /// The response of a [`Limit`](crate::Limit). Only a refusal or a shared store boxes it.
+    /// The response future of [`Limit`](crate::Limit). It is boxed only for a refusal, or when it
+    /// has to wait for a shared store.
     pub struct LimitFuture<F, B> {
         #[pin]
         state: State<F, B>,

@@ -8,7 +8,8 @@ use actix_web::dev::ServiceRequest;
 use actix_web::http::header::HeaderValue;
 use ratewindow::policy::Head;
 
-/// A request as a policy sees it. You meet it only inside [`Attempt`](crate::Attempt).
+/// The view of a request that a policy reads. Applications use it only through
+/// [`Attempt`](crate::Attempt).
 ///
 /// actix cannot route a request while one of these is alive, so do not keep it past authentication.
 #[derive(Clone)]

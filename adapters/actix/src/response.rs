@@ -11,9 +11,11 @@ use crate::headers::{Headers, add_content_type};
 
 pub(crate) type Outcome<B> = Result<ServiceResponse<EitherBody<B>>, Error>;
 
-/// The 429 for a decision that a handler made itself, or `None` if it allows the request.
+/// Builds the 429 response for a check that a handler made itself. Returns `None` if the decision
+/// allows the request.
 ///
-/// It has the account policy's JSON body. The policies further out leave its headers as they are.
+/// The response has the same JSON body as the account policy's refusals. Outer policies do not
+/// overwrite its headers.
 ///
 /// ```
 /// use actix_web::HttpResponse;

@@ -17,18 +17,21 @@ use crate::{Error, Event, Fallback, RedisLimiter};
 const MIN_TIMEOUT: Duration = Duration::from_millis(1);
 const MAX_TIMEOUT: Duration = Duration::from_secs(3_600);
 
-/// Counts `plan` on Redis or Valkey, with the default settings. See [`builder`] for the arguments.
+/// Connects to Redis or Valkey with the default settings, and returns a budget that counts `plan`
+/// there. See [`builder`] for the arguments.
 ///
-/// Every budget that comes from this one [`with_plan`](Budget::with_plan) shares its connections.
+/// Budgets that you derive from this one with [`with_plan`](Budget::with_plan) share its
+/// connections.
 ///
 /// # Errors
 ///
-/// Those of [`Builder::connect`].
+/// Fails for the same reasons as [`Builder::connect`].
 pub async fn connect(url: &str, namespace: &str, plan: Plan) -> Result<Budget, Error> {
     builder(url, namespace, plan).connect().await
 }
 
-/// Starts a budget with another time-out, fallback, observer or certificates.
+/// Returns a builder for a budget on Redis, to set its time-out, fallback, observer or
+/// certificates.
 ///
 /// `url` is `redis://[user:password@]host[:port][/db]`, or `rediss://` for TLS, and names a single
 /// server, a proxy or any node of a cluster. `namespace` keeps these counts apart from all others: 1
@@ -77,7 +80,8 @@ impl<T> Builder<T> {
         }
     }
 
-    /// Names another node from which to learn a cluster's nodes, in case the first one is gone.
+    /// Adds another seed node from which to discover the cluster, in case the first one is
+    /// unreachable.
     pub fn cluster_node(mut self, url: &str) -> Self {
         self.urls.push(url.to_owned());
         self
@@ -85,8 +89,8 @@ impl<T> Builder<T> {
 
     /// Finds the primary through the sentinel at `url`. Call it once for each sentinel.
     ///
-    /// The host of the builder's own URL is then the name by which the sentinels know the primary,
-    /// as in `redis://:password@mymaster`. Each URL has its own password and scheme.
+    /// The host in the builder's own URL is then read as the primary's name in Sentinel, as in
+    /// `redis://:password@mymaster`. Each URL has its own password and scheme.
     pub fn sentinel(mut self, url: &str) -> Self {
         self.sentinel_urls.push(url.to_owned());
         self
@@ -94,15 +98,18 @@ impl<T> Builder<T> {
 
     /// Lets `connect` succeed while the server is down, with the [`Fallback`] deciding meanwhile.
     ///
-    /// A server that answers with a lasting error, such as a wrong password, still fails `connect`.
-    /// If it answers only later, the observer hears [`Event::StartFailed`].
+    /// `connect` still fails if the server answers with a permanent error, such as a wrong
+    /// password. If that error appears only after start-up, the observer receives
+    /// [`Event::StartFailed`].
     pub fn start_during_outage(self) -> Self {
         Self { starts_during_outage: true, ..self }
     }
 
-    /// Changes the settings that the URL gave, for every server but the sentinels.
+    /// Adjusts the connection settings that were parsed from the URL, for every server except the
+    /// sentinels.
     ///
-    /// Those are the address, the login, the protocol and the TCP options, except for lingering.
+    /// You can change the address, the login, the protocol and the TCP options, apart from the
+    /// linger time.
     pub fn connection(
         self,
         adjust: impl Fn(ConnectionInfo) -> ConnectionInfo + Send + Sync + 'static,
@@ -112,40 +119,48 @@ impl<T> Builder<T> {
 
     /// Logs in with credentials that rotate, in place of the URL's, on every server but the sentinels.
     ///
-    /// Each stream must begin with the current ones. Open connections log in again with each later
-    /// item. The streams are polled on the connections' thread, so they must not block.
+    /// Each stream from `provider` must yield the current credentials first. Whenever it yields new
+    /// ones, open connections authenticate again. The streams are polled on the thread that runs
+    /// the connections, so they must not block.
     pub fn credentials(self, provider: impl StreamingCredentialsProvider + 'static) -> Self {
         Self { credentials: Some(Credentials(Arc::new(provider))), ..self }
     }
 
-    /// How long the server may be silent, while it owes a reply, before calls fall back.
+    /// Sets how long the server may send nothing while a reply is outstanding. After that, calls
+    /// are decided by the [`Fallback`].
     ///
-    /// The default is 250 ms, or four round trips as measured at start-up if that is more. A call
-    /// behind a backlog waits for as long as the server keeps answering.
+    /// The default is 250 ms, or four times the round trip measured at start-up if that is longer.
+    /// This is not a deadline for each call: a call that is queued behind others waits for as long
+    /// as the server keeps answering.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }
 
-    /// How to decide while the server is down or slow. By default each process limits by itself.
+    /// Sets how requests are decided while the server is down or slow. By default each process
+    /// enforces its share of the limit by itself.
     pub fn fallback(self, fallback: Fallback) -> Self {
         Self { fallback, ..self }
     }
 
-    /// The [`max_keys`](ratewindow::Builder::max_keys) of each limit's embedded limiter behind
-    /// [`Fallback::LimitLocally`]: 1,048,576 by default. The server's keys have no such ceiling.
+    /// Sets the [`max_keys`](ratewindow::Builder::max_keys) of the in-process limiter that
+    /// [`Fallback::LimitLocally`] keeps for each limit. The default is 1,048,576. It does not limit
+    /// the number of keys on the server.
     pub fn fallback_max_keys(self, max_keys: usize) -> Self {
         Self { fallback_max_keys: Some(max_keys), ..self }
     }
 
-    /// Hears of outages, and of each decision made without the server.
+    /// Sets a function that is called for outages, and for each decision that is made without the
+    /// server.
     ///
-    /// It replaces the default, which logs every event but single decisions. It must not
-    /// block, because outages are told on the thread that runs every limiter's connections.
+    /// It replaces the default observer, which logs every event except individual decisions. It
+    /// must not block, because outages are reported on the thread that runs every limiter's
+    /// connections.
     pub fn observer(self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
         Self { observer: Observer(Arc::new(observer)), ..self }
     }
 
-    /// For tests: counts by `clock`, not by the server's time. Keys then last an hour longer.
+    /// For tests: takes the time from `clock` instead of the server. Keys on the server then expire
+    /// an hour later than usual.
     pub fn clock(self, clock: impl Clock) -> Self {
         Self { clock: Some(Arc::new(clock)), ..self }
     }
@@ -168,9 +183,11 @@ impl<T> Builder<T> {
         self
     }
 
-    /// The host that the certificate of every server but the sentinels must name.
+    /// Sets the host name that each server's certificate must match. It does not apply to
+    /// sentinels.
     ///
-    /// By default it must name the server's own host or, in a cluster, the one in the URL.
+    /// By default a certificate must match the server's own host or, in a cluster, the host in the
+    /// URL.
     #[cfg(feature = "tls")]
     pub fn certificate_host(mut self, host: &str) -> Self {
         self.certificates.host = Some(host.to_owned());
@@ -229,10 +246,12 @@ impl<T> Builder<T> {
 }
 
 impl Builder {
-    /// Connects to the server, or to every primary of its cluster, and checks a trial count on each.
+    /// Connects to the server, or to every primary of its cluster, and runs a trial check on each
+    /// to verify that it counts correctly.
     ///
-    /// The connections run on a thread that all limiters share, and that ends with the last of
-    /// them. So this and every other call may come from any thread or runtime, however busy.
+    /// The connections run on a background thread that all limiters share, and that ends when the
+    /// last limiter is dropped. You can therefore make this and every other call from any thread or
+    /// runtime, however busy it is.
     ///
     /// # Errors
     ///
@@ -244,11 +263,12 @@ impl Builder {
 }
 
 impl Builder<Plan> {
-    /// Connects as for a [`RedisLimiter`], with a trial count for each limit of the plan.
+    /// Connects in the same way as for a [`RedisLimiter`], and runs a trial check for each limit of
+    /// the plan.
     ///
     /// # Errors
     ///
-    /// Those of connecting a [`RedisLimiter`].
+    /// Fails for the same reasons as connecting a [`RedisLimiter`].
     pub async fn connect(self) -> Result<Budget, Error> {
         let store = self.start(&self.limits).await?;
         Budget::in_store(Arc::new(store), self.limits).map_err(Error::Fallback)

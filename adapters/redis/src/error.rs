@@ -8,19 +8,19 @@ use redis::{ErrorKind, RedisError};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
-    /// The URL cannot be used, for this reason.
+    /// The URL is invalid. The string gives the reason.
     Url(String),
     /// The namespace is not 1 to 64 ASCII letters, digits, `-`, `_`, `.` or `:`.
     Namespace(String),
-    /// The quota's settings do not go together.
+    /// The quota's settings conflict with each other.
     Quota(ConfigError),
     /// The time-out is not from 1 ms to an hour.
     Timeout(Duration),
-    /// The certificates cannot be used, for this reason.
+    /// The certificates are invalid. The string gives the reason.
     Certificates(String),
-    /// The embedded limiter that stands in during outages cannot be built.
+    /// The in-process limiter that decides during outages cannot be built.
     Fallback(ConfigError),
-    /// The server refused the user name or password, or wants one.
+    /// The server rejected the user name or password, or requires one and none was given.
     #[non_exhaustive]
     Authentication {
         /// The server's address.
@@ -33,7 +33,8 @@ pub enum Error {
         server: String,
         /// What went wrong.
         reason: String,
-        /// Whether it may pass by itself, as when the server is down, slow, loading or full.
+        /// Whether the error may clear by itself, as when the server is down, slow, loading its
+        /// data or out of memory.
         is_transient: bool,
     },
 }

@@ -8,7 +8,8 @@ use ratewindow::Decision;
 
 use crate::Error;
 
-/// What a limiter tells its [observer](crate::Builder::observer). No event holds a key or password.
+/// An event that a limiter reports to its [observer](crate::Builder::observer). No event contains a
+/// key or a password.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event<'a> {
@@ -33,7 +34,8 @@ pub enum Event<'a> {
         /// What has to be put right, such as the password.
         error: &'a Error,
     },
-    /// Start-up found that a full server would evict counts, giving their keys a fresh budget.
+    /// At start-up, the server was found to evict keys when it runs out of memory. A client whose
+    /// count is evicted gets a fresh budget.
     #[non_exhaustive]
     MayEvict {
         /// The server's address.

@@ -12,12 +12,13 @@ use crate::{Builder, Error, server};
 
 /// Counts requests on Redis or Valkey, exactly, for any number of processes.
 ///
-/// Limiters with the same server, namespace and quota share their counts. Clones, and limiters
-/// from [`with_quota`](Self::with_quota), share their connections. A policy takes it
-/// in place of the embedded limiter. For several limits on a request, see [`connect`](crate::connect).
+/// Limiters with the same server, namespace and quota share their counts. Clones, and limiters from
+/// [`with_quota`](Self::with_quota), share their connections. A policy accepts a `RedisLimiter` in
+/// place of an in-process limiter. For several limits on a request, see
+/// [`connect`](crate::connect).
 ///
-/// No call fails or hangs: without the server, the [`Fallback`](crate::Fallback) decides, and
-/// the decision [says so](Decision::is_local). A check that is cancelled may still be counted.
+/// No call fails or hangs. If the server is unavailable, the [`Fallback`](crate::Fallback) decides,
+/// and [`Decision::is_local`] is true. A check that is cancelled may still be counted.
 #[derive(Clone)]
 pub struct RedisLimiter {
     store: RedisStore,
@@ -29,12 +30,12 @@ impl RedisLimiter {
     ///
     /// # Errors
     ///
-    /// Those of [`Builder::connect`].
+    /// Fails for the same reasons as [`Builder::connect`].
     pub async fn connect(url: &str, namespace: &str, quota: Quota) -> Result<Self, Error> {
         Self::builder(url, namespace, quota).connect().await
     }
 
-    /// Starts a limiter with another time-out, fallback, observer or certificates.
+    /// Returns a builder, to set the limiter's time-out, fallback, observer or certificates.
     ///
     /// It takes the `url` and the `namespace` that [`builder`](crate::builder) does.
     pub fn builder(url: &str, namespace: &str, quota: Quota) -> Builder {
@@ -45,13 +46,13 @@ impl RedisLimiter {
         Self { table: store.shared().tables.get(0), store }
     }
 
-    /// Another limiter on the same connections, with the same settings and observer.
+    /// Creates another limiter that uses the same connections, settings and observer.
     ///
     /// It shares its counts with any limiter that has this `namespace` and `quota`.
     ///
     /// # Errors
     ///
-    /// Those of [`Builder::connect`], whose trial count it repeats.
+    /// This repeats the trial check of [`Builder::connect`], and fails for the same reasons.
     pub async fn with_quota(&self, namespace: &str, quota: Quota) -> Result<Self, Error> {
         quota.validate().map_err(Error::Quota)?;
         let namespace = Arc::new(Namespace::new(namespace.to_owned())?);
@@ -72,13 +73,14 @@ impl RedisLimiter {
         self.check_with(key, Terms::new()).await
     }
 
-    /// As [`check`](Self::check), with another cost or the key's own limit.
+    /// Works like [`check`](Self::check), but `terms` can set the request's cost or give the key
+    /// its own limit.
     pub async fn check_with<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Decision {
         self.spend(self.counter(key, terms), terms.cost(), false).await.0
     }
 
-    /// As [`check_with`](Self::check_with), with a receipt for [`refund`](Self::refund) or
-    /// [`settle`](Self::settle).
+    /// Works like [`check_with`](Self::check_with), and also returns a receipt for
+    /// [`refund`](Self::refund) or [`settle`](Self::settle).
     pub async fn check_refundable<K: Key + ?Sized>(
         &self,
         key: &K,
@@ -88,33 +90,38 @@ impl RedisLimiter {
         (decision, receipt.unwrap_or_else(|| self.store.receipt(None)))
     }
 
-    /// Says whether a check would pass, and what is left before it. It writes nothing.
+    /// Reports whether a check would be allowed, and how much is left now. It writes nothing to the
+    /// server.
     pub async fn peek<K: Key + ?Sized>(&self, key: &K, terms: Terms) -> Decision {
         let peek = self.only(self.counter(key, terms), Operation::Peek { cost: terms.cost() });
         self.store.peek_at(peek).await[0]
     }
 
-    /// Gives back what the receipt's decision spent, and says whether it is known to have.
+    /// Refunds the units that the receipt's check spent, and returns whether the refund was
+    /// confirmed.
     ///
-    /// It declines if nothing was spent, if the units no longer count, if the key was reset since,
-    /// or if the receipt is another limiter's. It is `false` too if the server does not answer. What
-    /// was spent locally during an outage goes back to the local count.
+    /// It returns `false` if nothing was spent, if the units have expired, if the key has been
+    /// reset since, if the receipt came from another limiter, or if the server does not answer.
+    /// Units that were spent locally during an outage go back to the local count.
     pub async fn refund(&self, receipt: Receipt) -> bool {
         let admission = self.store.redeem(receipt).filter(|admission| admission.part.cost() > 0);
         self.store.settle_all([(admission, 0)]).await
     }
 
-    /// Replaces the cost of the receipt's decision with its true `cost`, and says whether it did.
+    /// Replaces the cost of the receipt's check with the true `cost`, and returns whether it did.
     ///
-    /// A lower cost gives back the difference as [`refund`](Self::refund) would. A higher one is
-    /// charged now, even past the limit. If the server does not answer, it is charged to the local
-    /// count, where the [`Fallback`](crate::Fallback) keeps one. A refused decision and another
-    /// limiter's receipt are declined.
+    /// If the true cost is lower, the difference is returned as by [`refund`](Self::refund). If it
+    /// is higher, the difference is charged now, even if that exceeds the limit. If the server does
+    /// not answer, the charge goes to the local count, provided that the
+    /// [`Fallback`](crate::Fallback) keeps one.
+    ///
+    /// It returns `false` if the request was refused, or if the receipt came from another limiter.
     pub async fn settle(&self, receipt: Receipt, cost: u32) -> bool {
         self.store.settle_all([(self.store.redeem(receipt), cost)]).await
     }
 
-    /// Gives `key` its whole budget back, at the limit and revision of `terms`.
+    /// Clears the count of `key`. If the key has its own limit, pass the same limit and revision in
+    /// `terms`.
     ///
     /// Other processes may go on refusing the key for up to a second. Returns `false` if the server
     /// did not answer, in which case only this process is sure to have reset it.

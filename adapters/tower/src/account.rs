@@ -12,7 +12,7 @@ use tower_service::Service;
 use crate::limit::{share_usage, take_ready};
 use crate::{RequestHead, ResponseBody, response};
 
-/// What your authentication is given: the credential, and the request without its body.
+/// The argument of your authentication function: the credential, and the request without its body.
 pub type Attempt = policy::Attempt<RequestHead>;
 
 /// Puts an [`AccountPolicy`] and your authentication in front of a service.
@@ -43,7 +43,8 @@ pub type Attempt = policy::Attempt<RequestHead>;
 pub struct AccountLayer<A>(Arc<(AccountPolicy, A)>);
 
 impl<A> AccountLayer<A> {
-    /// A layer that enforces `policy`, and calls `authenticate` for what passes the guard.
+    /// Creates a layer that enforces `policy`, and calls `authenticate` for each request that
+    /// passes the guard.
     ///
     /// A [`Denial`] holds a response of the same type as the wrapped service's.
     pub fn new<F, K, I, Out>(policy: AccountPolicy, authenticate: A) -> Self

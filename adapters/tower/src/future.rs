@@ -17,7 +17,8 @@ use crate::{RequestHead, ResponseBody, response};
 const FINISHED: &str = "polled after it finished";
 
 pin_project! {
-    /// The response of a [`Limit`](crate::Limit). It is boxed only while a shared store is asked.
+    /// The response future of [`Limit`](crate::Limit). It is boxed only when it has to wait for a
+    /// shared store.
     pub struct LimitFuture<P, T, In> where T: Service<Request<In>> {
         #[pin]
         state: State<T::Future, Parked<P, T, In>>,

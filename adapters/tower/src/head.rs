@@ -10,7 +10,8 @@ use ratewindow::policy::Head;
 
 use crate::path::RoutedPath;
 
-/// A request as a policy sees it. You meet it only inside [`Attempt`](crate::Attempt).
+/// The view of a request that a policy reads. Applications use it only through
+/// [`Attempt`](crate::Attempt).
 #[derive(Clone)]
 pub struct RequestHead<R = Arc<Request<()>>> {
     pub(crate) request: R,

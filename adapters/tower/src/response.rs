@@ -13,9 +13,11 @@ use crate::headers::{Headers, add_content_type};
 /// The body of a layer's response: the service's own, or that of a refusal.
 pub type ResponseBody<B> = Either<B, Full<Bytes>>;
 
-/// The 429 for a decision that a handler made itself, or `None` if it allows the request.
+/// Builds the 429 response for a check that a handler made itself. Returns `None` if the decision
+/// allows the request.
 ///
-/// It has the account policy's JSON body. The policies further out leave its headers as they are.
+/// The response has the same JSON body as the account policy's refusals. Outer policies do not
+/// overwrite its headers.
 ///
 /// ```
 /// use axum::response::{IntoResponse, Response};

@@ -26,14 +26,16 @@ const LONGEST_SLEEP_MILLIS: u64 = 1_000;
 impl Budget {
     /// Waits until every limit has room, and then spends as [`reserve`](Self::reserve) does.
     ///
-    /// The result is a refusal only if the cost [can never fit](Decision::can_never_fit), and that
-    /// comes without waiting. It needs the `wait` feature, and works on any async runtime.
+    /// The result is a refusal only if the cost [can never fit](Decision::can_never_fit), in which
+    /// case the call does not wait. This method needs the `wait` feature, and works on any async
+    /// runtime.
     ///
-    /// Waiters on one key of this budget and its clones are served in the order in which they were
-    /// first polled. Plain checks, other budgets and other processes do not stand in that line.
+    /// Callers that wait on the same key, through this budget or its clones, are served in the
+    /// order in which they were first polled. Plain checks, other budgets and other processes do
+    /// not join that queue, so they can get ahead of it.
     ///
-    /// Drop the future to cancel the wait. If a store's answer is on its way, whatever it spent is
-    /// given back before the next waiter asks.
+    /// Drop the future to cancel the wait. If a call to a shared store is in flight, whatever it
+    /// spends is refunded before the next waiter is tried.
     ///
     /// # Make a call every 20 ms
     ///

@@ -7,10 +7,12 @@ use super::RangeSet;
 use crate::policy::Event;
 use crate::store::Key;
 
-/// Who sent a request. As a key, it is an IPv4 address or an IPv6 prefix.
+/// The address of the client that sent a request. As a key, it counts by the whole IPv4 address, or
+/// by the prefix of an IPv6 address.
 ///
-/// An IPv4-mapped address is its IPv4 address. One in the NAT64 prefix `64:ff9b::/96` shares its
-/// IPv4 address's count, and is an IPv6 address in every other way. It displays as the full address.
+/// An IPv4-mapped address is treated as its IPv4 address. An address in the NAT64 prefix
+/// `64:ff9b::/96` shares the count of its IPv4 address, but is otherwise treated as IPv6. `Display`
+/// shows the full address.
 #[derive(Clone, Copy)]
 pub struct Client {
     /// IPv4 is kept mapped. Two words move through registers, where an `IpAddr`'s 17 bytes stall.
@@ -61,7 +63,8 @@ impl Client {
         Ipv6Addr::from_bits(self.bits()).to_canonical()
     }
 
-    /// `key` as sent by this client, for a plan that limits both keys and addresses.
+    /// Combines `key` with this client, for a plan that has both limits per key and limits per
+    /// address.
     #[inline]
     pub fn with_key<K: Key>(self, key: K) -> impl Key {
         Sent { key, client: self }

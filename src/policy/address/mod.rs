@@ -54,12 +54,13 @@ struct Proxies {
 }
 
 impl ClientAddress {
-    /// The socket's peer, whatever the headers say. This is the default.
+    /// Uses the address of the socket's peer, and ignores forwarding headers. This is the default.
     pub const fn peer() -> Self {
         Self::of(Source::Peer)
     }
 
-    /// The first hop that is not `trusted`, going from the peer leftwards through `header`.
+    /// Uses the nearest address that is not in the `trusted` ranges. The search starts at the
+    /// socket's peer, and then reads `header` from right to left.
     ///
     /// Name the one header that your proxies write: `X-Forwarded-For`, `Forwarded`, or one with a
     /// single value, such as `X-Real-IP` or `CloudFront-Viewer-Address`. If every hop is trusted,
@@ -85,7 +86,8 @@ impl ClientAddress {
         Ok(Self::of(Source::Proxies(proxies)))
     }
 
-    /// Whatever `find` says, as on a Unix socket. A request for which it says `None` gets a 500.
+    /// Uses the address that `find` returns, for example on a Unix socket. If it returns `None` for
+    /// a request that needs an address, the request gets a 500.
     pub fn from_fn(find: impl Fn(&dyn Head) -> Option<IpAddr> + Send + Sync + 'static) -> Self {
         Self::of(Source::Function(Arc::new(find)))
     }
@@ -100,7 +102,7 @@ impl ClientAddress {
     ///
     /// # Errors
     ///
-    /// Unless `bits` is from 1 to 128.
+    /// Fails unless `bits` is from 1 to 128.
     pub fn ipv6_prefix(self, bits: u8) -> Result<Self, InvalidSetting> {
         match bits {
             1..=128 => Ok(Self { ipv6_prefix: bits, ..self }),
@@ -108,7 +110,8 @@ impl ClientAddress {
         }
     }
 
-    /// The key under which a policy counts `address`, to peek at it or reset it in the store.
+    /// Returns the key under which a policy counts `address`. Use it to peek at that client's
+    /// count, or to reset it.
     #[inline]
     pub fn client(&self, address: IpAddr) -> Client {
         Client::new(address, self.ipv6_prefix, None)

@@ -11,7 +11,8 @@ const MAPPED_PREFIX: u8 = 96;
 
 /// A range of addresses, parsed from `10.0.0.0/8`, `2001:db8::/32` or a single address.
 ///
-/// A range of IPv4-mapped addresses is its IPv4 range. No other IPv6 range holds an IPv4 address.
+/// A range of IPv4-mapped addresses is treated as the equivalent IPv4 range. No other IPv6 range
+/// matches an IPv4 address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct IpRange(IpNet);
 

@@ -22,8 +22,9 @@ use crate::script::Kind;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fallback {
-    /// An embedded limiter goes on from the last Remaining that this process saw for each key. The
-    /// process spends only its share: the part of the key's recent requests that came through it.
+    /// An in-process limiter continues from the last Remaining that this process saw for each key.
+    /// The process spends only its share of that, which is the fraction of the key's recent
+    /// requests that it handled.
     #[default]
     LimitLocally,
     /// Every request passes, unless its cost can never fit.
