@@ -91,6 +91,15 @@ impl Rig {
 
 /// Runs `scenario` for each quota, starting one second before the first window ends.
 fn model<const N: usize>(quotas: [Quota; N], levels: usize, scenario: fn(Rig)) {
+    model_with_preemptions(2, quotas, levels, scenario);
+}
+
+fn model_with_preemptions<const N: usize>(
+    preemptions: usize,
+    quotas: [Quota; N],
+    levels: usize,
+    scenario: fn(Rig),
+) {
     let sizes = Sizes {
         table: Shape { levels: vec![2; levels], probes: 2, overflow_counters: 1 },
         arena: Room { chunks: 3, chunk_words: 16, cursors: 3 },
@@ -100,7 +109,7 @@ fn model<const N: usize>(quotas: [Quota; N], levels: usize, scenario: fn(Rig)) {
     for quota in quotas {
         let (mut builder, sizes) = (loom::model::Builder::new(), sizes.clone());
         builder.max_branches = 20_000;
-        builder.preemption_bound.get_or_insert(2);
+        builder.preemption_bound.get_or_insert(preemptions);
         builder.check(move || {
             let time = Time(Arc::new(AtomicU64::new(59)));
             let engine = Engine::new(quota, &sizes, Source::Precise(Arc::new(time.clone())));

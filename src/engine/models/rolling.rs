@@ -189,10 +189,10 @@ fn a_refund_against_the_reuse_of_an_emptied_entry() {
     });
 }
 
-/// Only with `LOOM_MAX_PREEMPTIONS=3` can the refund come between two of the check's loads.
+/// It takes three preemptions for the refund to come between two of the check's loads.
 #[test]
 fn a_refund_that_outlasts_its_units_dates_no_other_unit_earlier() {
-    rolling(3, |rig| {
+    super::model_with_preemptions(3, [fixed(3).rolling()], 1, |rig| {
         let [first, second, _] = rig.spend_at([10, 20, 30]);
         assert!(rig.engine.refund(second, 1));
         rig.at(69).left(A);
