@@ -6,7 +6,7 @@
 use super::kind::{Charge, Demand, Kind, Mark};
 use super::table::Cell;
 use super::time::{Epoch, Moment};
-use super::{AnyKind, Engine, with_kind};
+use super::{AnyKind, Engine, Retry, with_kind};
 use crate::{Decision, Tally, Terms};
 
 /// A time that is in no window.
@@ -202,10 +202,11 @@ impl Engine {
             let at_home =
                 (hint & IS_AT_HOME != 0).then(|| self.table.home(hash, period).cell(hash, period));
             let cell = at_home.flatten().map_or_else(|| self.table.claim(hash, period), Ok);
-            if let Ok(cell @ Cell { shared: false, .. }) = cell {
-                if let Ok(charge) = kind.charge(cell, moment, demand) {
-                    return recorded(charge, cell, moment, recorder);
-                }
+            if let Ok(tally) = cell.and_then(
+                #[inline(always)]
+                |cell| charge_to(kind, cell, moment, demand, recorder),
+            ) {
+                return tally;
             }
         }
         self.charge_until_done(kind, hash, demand, recorder)
@@ -220,16 +221,26 @@ impl Engine {
         recorder: impl Recorder,
     ) -> Tally {
         self.attempt(K::SPAN, |moment| {
-            let cell = self.table.claim(hash, moment.period)?;
-            let charge = kind.charge(cell, moment, demand)?;
-            if cell.shared && K::SPAN > 0 {
-                // In a later epoch the key may have taken a slot, and a copy of the counter without
-                // this charge. Charging again counts it twice at worst.
-                moment.period.confirm()?;
-            }
-            Ok(recorded(charge, cell, moment, recorder).overflowed(cell.shared))
+            charge_to(kind, self.table.claim(hash, moment.period)?, moment, demand, recorder)
         })
     }
+}
+
+#[inline(always)]
+fn charge_to<K: Kind>(
+    kind: &K,
+    cell: Cell<'_>,
+    moment: Moment<'_>,
+    demand: Demand,
+    recorder: impl Recorder,
+) -> Result<Tally, Retry> {
+    let charge = kind.charge(cell, moment, demand)?;
+    if cell.shared && K::SPAN > 0 {
+        // In a later epoch the key may have taken a slot, and a copy of the counter without
+        // this charge. Charging again counts it twice at worst.
+        moment.period.confirm()?;
+    }
+    Ok(recorded(charge, cell, moment, recorder).overflowed(cell.shared))
 }
 
 #[inline(always)]

@@ -22,7 +22,7 @@ impl Kind for Fixed {
 
     #[inline(always)]
     fn charge(&self, cell: Cell<'_>, moment: Moment<'_>, demand: Demand) -> Result<Charge, Retry> {
-        self.charge_usual(cell, sure_of_end(moment)?, demand)
+        self.charge_usual(cell, moment.sure_of_end()?, demand)
     }
 
     #[inline(always)]
@@ -42,7 +42,7 @@ impl Kind for Fixed {
 
     #[inline(always)]
     fn peek(&self, state: State, moment: Moment<'_>, _: Demand) -> Result<Tally, Retry> {
-        Ok(tally(state, sure_of_end(moment)?))
+        Ok(tally(state, moment.sure_of_end()?))
     }
 
     fn refund(
@@ -52,18 +52,12 @@ impl Kind for Fixed {
         refund: &mut Refund,
     ) -> Result<bool, Retry> {
         let state = cell.state.or_empty(moment.epoch());
-        sure_of_end(moment)?;
+        moment.sure_of_end()?;
         let Some(count) = state.payload().checked_sub(refund.units.into()) else {
             return Ok(false);
         };
         cell.write(state.holding(count, moment.epoch())).map(|()| true)
     }
-}
-
-/// The coarse clock will do unless its lag could hide the window's end, or change a wait in seconds.
-#[inline(always)]
-fn sure_of_end(moment: Moment<'_>) -> Result<Moment<'_>, Retry> {
-    if moment.is_sure_of(moment.end) { Ok(moment) } else { moment.precise() }
 }
 
 #[inline(always)]

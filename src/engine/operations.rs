@@ -64,7 +64,7 @@ impl Engine {
     pub(crate) fn reset(&self, hash: u64) -> bool {
         self.attempt(self.timeline.span(), |moment| {
             // The coarse clock may not show yet that a new window has begun.
-            let period = moment.precise()?.period;
+            let period = moment.sure_of_end()?.period;
             let found = self.table.find(hash, period)?;
             if found.shared || found.state.is_none() {
                 return Ok(!found.shared);

@@ -64,6 +64,7 @@ impl Smooth {
     }
 
     /// The key's bucket by the precise clock, in whichever ticks it counts.
+    #[inline(always)]
     fn debt(
         &self,
         state: State,
@@ -183,6 +184,7 @@ impl Debt {
 impl Kind for Smooth {
     const SPAN: u64 = 2;
 
+    #[inline(always)]
     fn charge(&self, cell: Cell<'_>, moment: Moment<'_>, demand: Demand) -> Result<Charge, Retry> {
         let (debt, now) = self.debt(cell.state, cell.shared, demand.limit, moment)?;
         if !demand.forced {

@@ -35,6 +35,12 @@ impl<'a> Moment<'a> {
         self.lag.keeps_whole_secs(instant - (self.now + 1))
     }
 
+    /// The coarse clock will do unless its lag could hide the window's end, or change a wait in seconds.
+    #[inline(always)]
+    pub(crate) fn sure_of_end(self) -> Result<Self, Retry> {
+        if self.is_sure_of(self.end) { Ok(self) } else { self.precise() }
+    }
+
     /// The same window by the precise clock, which is read now unless it is the only one.
     #[inline(always)]
     pub(crate) fn precise(self) -> Result<Self, Retry> {
