@@ -1,10 +1,7 @@
 use core::fmt;
 use core::time::Duration;
 
-use crate::headers::PolicyName;
-
-/// An invalid setting for a [`Quota`](crate::Quota), a [`Limiter`](crate::Limiter) or a
-/// [`PolicyName`].
+/// An invalid setting for a [`Quota`](crate::Quota) or a [`Limiter`](crate::Limiter).
 ///
 /// The message names the setting and its range.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,8 +34,6 @@ pub enum ConfigError {
     MissingClock,
     /// No seed was given, and without `std` there is no source of randomness.
     MissingSeed,
-    /// The name is not 1 to 64 printable ASCII characters, or contains `"` or `\`.
-    PolicyName(&'static str),
 }
 
 impl fmt::Display for ConfigError {
@@ -65,12 +60,6 @@ impl fmt::Display for ConfigError {
                  call `clock` on the builder",
             ),
             Self::MissingSeed => f.write_str("without the std feature, call `seed` on the builder"),
-            Self::PolicyName(name) => write!(
-                f,
-                "a policy name must be 1 to {} printable ASCII characters without quotes or \
-                 backslashes, not {name:?}",
-                PolicyName::MAX_LEN
-            ),
         }
     }
 }

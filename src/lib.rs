@@ -111,7 +111,7 @@ pub use plan::Plan;
 pub use quota::Quota;
 pub use tally::Tally;
 pub use terms::Terms;
-pub use text::InvalidSetting;
+pub use text::InvalidLimit;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

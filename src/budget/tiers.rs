@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use std::sync::{PoisonError, RwLock};
 
 use super::Budget;
-use crate::{InvalidSetting, Plan};
+use crate::{InvalidLimit, Plan};
 
 /// A [`Budget`] for each of several named plans, which can be replaced while serving.
 ///
@@ -52,14 +52,14 @@ impl Tiers {
     ///
     /// Fails if a required name is missing or a plan cannot be counted. The earlier plans then stay
     /// in force.
-    pub fn load(&self, plans: BTreeMap<String, Plan>) -> Result<(), InvalidSetting> {
+    pub fn load(&self, plans: BTreeMap<String, Plan>) -> Result<(), InvalidLimit> {
         let Inner { default, required, loaded } = &*self.0;
         if let Some(name) = required.iter().find(|&name| !plans.contains_key(name)) {
-            return Err(InvalidSetting::new(name, "this tier has no plan"));
+            return Err(InvalidLimit::new(name, "this tier has no plan"));
         }
         let budgets = plans.into_iter().map(|(name, plan)| match default.with_plan(plan) {
             Ok(budget) => Ok((name, budget)),
-            Err(error) => Err(InvalidSetting::new(&name, error)),
+            Err(error) => Err(InvalidLimit::new(&name, error)),
         });
         let mut budgets = budgets.collect::<Result<_, _>>()?;
         // Requests wait for the swap alone, and not for the old plans to be freed.

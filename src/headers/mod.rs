@@ -27,5 +27,5 @@ mod value;
 
 pub use dialect::Dialect;
 pub use field::Field;
-pub use policy_name::PolicyName;
+pub use policy_name::{InvalidPolicyName, PolicyName};
 pub use value::Value;

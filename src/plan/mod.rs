@@ -8,7 +8,7 @@ use core::fmt;
 
 pub(crate) use name::Name;
 
-use crate::{InvalidSetting, Quota, Terms};
+use crate::{InvalidLimit, Quota, Terms};
 
 pub(crate) const MAX_LIMITS: usize = 16;
 
@@ -21,7 +21,7 @@ pub(crate) const MAX_LIMITS: usize = 16;
 ///
 /// let plan: Plan = "10/s, 1000/h rolling, 50000/month".parse()?;
 /// assert!(plan.limits().map(|(name, _)| name).eq(["second", "hour", "month"]));
-/// # Ok::<(), ratewindow::InvalidSetting>(())
+/// # Ok::<(), ratewindow::InvalidLimit>(())
 /// ```
 ///
 /// In text, each limit is a [`Quota`] to which these words can be added:
@@ -66,14 +66,14 @@ impl Plan {
     /// let users = Plan::named("user", Quota::per_hour(5))?;
     /// let logins = users.and(Plan::named("client", Quota::per_hour(50))?.per_address())?;
     /// assert_eq!(logins.to_string(), "user: 5/h, client: 50/h per address");
-    /// # Ok::<(), ratewindow::InvalidSetting>(())
+    /// # Ok::<(), ratewindow::InvalidLimit>(())
     /// ```
     ///
     /// # Errors
     ///
     /// Fails unless the name is 1 to 64 ASCII letters, digits, `-`, `_` or `.`. A valid name is
     /// converted to lower case.
-    pub fn named(name: &str, quota: Quota) -> Result<Self, InvalidSetting> {
+    pub fn named(name: &str, quota: Quota) -> Result<Self, InvalidLimit> {
         Ok(Self::one(Name::new(name)?, quota))
     }
 
@@ -82,9 +82,9 @@ impl Plan {
         Self { limits: vec![limit] }
     }
 
-    pub(crate) fn of(limits: Vec<Limit>) -> Result<Self, InvalidSetting> {
+    pub(crate) fn of(limits: Vec<Limit>) -> Result<Self, InvalidLimit> {
         if limits.is_empty() {
-            return Err(InvalidSetting::new("", "a plan needs at least one limit, such as 60/min"));
+            return Err(InvalidLimit::new("", "a plan needs at least one limit, such as 60/min"));
         }
         for (at, limit) in limits.iter().enumerate() {
             let problem = if at == MAX_LIMITS {
@@ -94,7 +94,7 @@ impl Plan {
             } else {
                 continue;
             };
-            return Err(InvalidSetting::new(limit.name.as_str(), problem));
+            return Err(InvalidLimit::new(limit.name.as_str(), problem));
         }
         Ok(Self { limits })
     }
@@ -104,7 +104,7 @@ impl Plan {
     /// # Errors
     ///
     /// Fails if two limits have the same name, or if there are more than 16.
-    pub fn and(mut self, other: Self) -> Result<Self, InvalidSetting> {
+    pub fn and(mut self, other: Self) -> Result<Self, InvalidLimit> {
         self.limits.extend(other.limits);
         Self::of(self.limits)
     }

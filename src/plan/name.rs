@@ -1,7 +1,7 @@
 use alloc::sync::Arc;
 use core::fmt;
 
-use crate::InvalidSetting;
+use crate::InvalidLimit;
 
 const MAX_LEN: usize = 64;
 
@@ -19,12 +19,12 @@ impl Name {
     pub(crate) const DEFAULT: &str = "default";
 
     /// Takes only characters that need no escaping in any of the places where a name goes.
-    pub(crate) fn new(text: &str) -> Result<Self, InvalidSetting> {
+    pub(crate) fn new(text: &str) -> Result<Self, InvalidLimit> {
         let text = text.trim();
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
         if !(1..=MAX_LEN).contains(&text.len()) || !text.bytes().all(is_plain) {
             let rule = "a limit's name must be 1 to 64 ASCII letters, digits, '-', '_' or '.'";
-            return Err(InvalidSetting::new(text, rule));
+            return Err(InvalidLimit::new(text, rule));
         }
         Ok(Self::unchecked(&text.to_ascii_lowercase()))
     }

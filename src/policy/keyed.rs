@@ -27,7 +27,7 @@ const TOO_MANY_REQUESTS: &str = r#"{"message":"Too many requests. Please try aga
 ///     .terms(|request| Terms::new().with_cost(if request.method() == "GET" { 1 } else { 5 }))
 ///     .skip(|request| request.path() == "/health")
 ///     .skip_addresses(["10.0.0.0/8".parse()?]);
-/// # Ok::<(), ratewindow::InvalidSetting>(())
+/// # Ok::<(), ratewindow::policy::InvalidAddressSetting>(())
 /// ```
 #[must_use = "a policy does nothing until a layer holds it"]
 pub struct KeyPolicy<F> {

@@ -30,7 +30,7 @@ mod telemetry;
 mod tests;
 
 pub use account::AccountPolicy;
-pub use address::{Client, ClientAddress, IpRange};
+pub use address::{Client, ClientAddress, InvalidAddressSetting, IpRange};
 pub use authentication::{Attempt, Denial, Permit};
 pub use event::Event;
 pub use head::Head;

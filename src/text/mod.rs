@@ -7,4 +7,4 @@ mod reader;
 #[cfg(feature = "serde")]
 mod serde;
 
-pub use error::InvalidSetting;
+pub use error::InvalidLimit;

@@ -3,7 +3,7 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::str::FromStr;
 
-use super::InvalidSetting;
+use super::InvalidLimit;
 use super::quota::{REQUESTS, read_limit, read_quota, write_after_slash, write_window};
 use super::reader::Reader;
 use crate::plan::{Limit, Name, Scope};
@@ -17,9 +17,9 @@ const SCOPES: [(Scope, &[&str]); 3] = [
 
 /// Parses a list of limits, separated by commas or newlines. See [`Plan`] for the syntax.
 impl FromStr for Plan {
-    type Err = InvalidSetting;
+    type Err = InvalidLimit;
 
-    fn from_str(text: &str) -> Result<Self, InvalidSetting> {
+    fn from_str(text: &str) -> Result<Self, InvalidLimit> {
         let mut limits = Vec::new();
         for line in Reader::new(text)?.rest().split(['\n', '\r']) {
             let mut reader = Reader::new(line)?;
@@ -37,7 +37,7 @@ impl FromStr for Plan {
     }
 }
 
-fn read_one(reader: &mut Reader<'_>) -> Result<Limit, InvalidSetting> {
+fn read_one(reader: &mut Reader<'_>) -> Result<Limit, InvalidLimit> {
     let name = read_name(reader)?;
     let limit = read_limit(reader)?;
     let counts_requests = reader.word(REQUESTS);
@@ -60,7 +60,7 @@ fn read_one(reader: &mut Reader<'_>) -> Result<Limit, InvalidSetting> {
     Ok(Limit { name, quota, scope, counts_requests, revision })
 }
 
-fn read_name(reader: &mut Reader<'_>) -> Result<Option<Name>, InvalidSetting> {
+fn read_name(reader: &mut Reader<'_>) -> Result<Option<Name>, InvalidLimit> {
     let first = reader.rest().split([',', '/']).next().unwrap_or_default();
     let Some((name, _)) = first.split_once(':') else { return Ok(None) };
     reader.skip(name.len() + 1);

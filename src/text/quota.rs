@@ -2,7 +2,7 @@ use core::fmt;
 use core::str::FromStr;
 use core::time::Duration;
 
-use super::InvalidSetting;
+use super::InvalidLimit;
 use super::reader::Reader;
 use crate::Quota;
 use crate::quota::DAY_MILLIS;
@@ -30,12 +30,12 @@ pub(super) const REQUESTS: &[&str] = &["requests", "request", "reqs", "req"];
 /// let quota: Quota = "1,000 per Hour rolling".parse()?;
 /// assert_eq!(quota, Quota::per_hour(1_000).rolling());
 /// assert_eq!(quota.to_string(), "1000/h rolling");
-/// # Ok::<(), ratewindow::InvalidSetting>(())
+/// # Ok::<(), ratewindow::InvalidLimit>(())
 /// ```
 impl FromStr for Quota {
-    type Err = InvalidSetting;
+    type Err = InvalidLimit;
 
-    fn from_str(text: &str) -> Result<Self, InvalidSetting> {
+    fn from_str(text: &str) -> Result<Self, InvalidLimit> {
         let mut reader = Reader::new(text)?;
         let limit = read_limit(&mut reader)?;
         reader.word(REQUESTS);
@@ -47,7 +47,7 @@ impl FromStr for Quota {
     }
 }
 
-pub(super) fn read_limit(reader: &mut Reader<'_>) -> Result<u32, InvalidSetting> {
+pub(super) fn read_limit(reader: &mut Reader<'_>) -> Result<u32, InvalidLimit> {
     Ok(reader.number(&['_', ',', ' ', '\u{a0}', '\u{202f}'], u32::MAX.into())? as u32)
 }
 
@@ -55,8 +55,8 @@ pub(super) fn read_limit(reader: &mut Reader<'_>) -> Result<u32, InvalidSetting>
 pub(super) fn read_quota<'a>(
     reader: &mut Reader<'a>,
     limit: u32,
-    mut other: impl FnMut(&mut Reader<'a>) -> Result<bool, InvalidSetting>,
-) -> Result<Quota, InvalidSetting> {
+    mut other: impl FnMut(&mut Reader<'a>) -> Result<bool, InvalidLimit>,
+) -> Result<Quota, InvalidLimit> {
     if !(reader.prefix("/") || reader.prefix("per")) {
         return Err(reader.expected("a slash or \"per\" after the limit, as in 60/min"));
     }
@@ -82,13 +82,13 @@ pub(super) fn read_quota<'a>(
             break;
         };
         if is_repeat {
-            return Err(InvalidSetting::new(reader.since(setting), "this is already set"));
+            return Err(InvalidLimit::new(reader.since(setting), "this is already set"));
         }
     }
     let quota = kind.unwrap_or(fixed).keep_count(keep.unwrap_or(fixed.keeps_count()));
     (quota.validate())
         .and_then(|()| burst.map_or(Ok(quota), |burst| quota.with_burst(burst)))
-        .map_err(|error| InvalidSetting::new(reader.since(start), error))
+        .map_err(|error| InvalidLimit::new(reader.since(start), error))
 }
 
 fn read_keeping(reader: &mut Reader<'_>) -> Option<bool> {
@@ -98,20 +98,20 @@ fn read_keeping(reader: &mut Reader<'_>) -> Option<bool> {
     })
 }
 
-fn read_window(reader: &mut Reader<'_>, limit: u32) -> Result<Quota, InvalidSetting> {
+fn read_window(reader: &mut Reader<'_>, limit: u32) -> Result<Quota, InvalidLimit> {
     let start = *reader;
     let count = if reader.is_at_digit() { reader.number(&['_'], u64::MAX)? } else { 1 };
     if reader.word(&["month", "months", "mo"]) {
         return match count {
             1 => Ok(Quota::per_month(limit)),
-            _ => Err(InvalidSetting::new(reader.since(start), "only one month can be a window")),
+            _ => Err(InvalidLimit::new(reader.since(start), "only one month can be a window")),
         };
     }
     let Some((millis, _)) = UNITS.iter().find(|(_, spellings)| reader.word(spellings)) else {
         return Err(reader.expected("a unit of time: ms, s, min, h, day or month"));
     };
     Quota::new(limit, Duration::from_millis(count.saturating_mul(*millis)))
-        .map_err(|error| InvalidSetting::new(reader.since(start), error))
+        .map_err(|error| InvalidLimit::new(reader.since(start), error))
 }
 
 /// Writes the text that [`FromStr`] reads, such as `10/s smooth burst 20`.

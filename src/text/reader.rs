@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::InvalidSetting;
+use super::InvalidLimit;
 
 const MAX_BYTES: usize = 4_096;
 
@@ -19,9 +19,9 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(text: &'a str) -> Result<Self, InvalidSetting> {
+    pub(super) fn new(text: &'a str) -> Result<Self, InvalidLimit> {
         if text.len() > MAX_BYTES {
-            return Err(InvalidSetting::new(text, format_args!("longer than {MAX_BYTES} bytes")));
+            return Err(InvalidLimit::new(text, format_args!("longer than {MAX_BYTES} bytes")));
         }
         let whole = text.trim_start_matches('\u{feff}').trim();
         Ok(Self { whole, rest: whole })
@@ -60,7 +60,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Takes a whole number up to `most`, whose thousands may be set off by one of `marks`.
-    pub(super) fn number(&mut self, marks: &[char], most: u64) -> Result<u64, InvalidSetting> {
+    pub(super) fn number(&mut self, marks: &[char], most: u64) -> Result<u64, InvalidLimit> {
         let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
         let mut after = &self.rest[digits(self.rest)..];
         while let Some(group) = after.strip_prefix(marks).filter(|group| digits(group) == 3) {
@@ -79,13 +79,13 @@ impl<'a> Reader<'a> {
     }
 
     /// An error that quotes the next word.
-    pub(super) fn expected(&self, what: impl fmt::Display) -> InvalidSetting {
+    pub(super) fn expected(&self, what: impl fmt::Display) -> InvalidLimit {
         let ends_word =
             |&(at, c): &(usize, char)| at > 0 && (c.is_whitespace() || "/,".contains(c));
         let end = self.rest.char_indices().find(ends_word).map_or(self.rest.len(), |(at, _)| at);
         match &self.rest[..end] {
-            "" => InvalidSetting::new(self.whole, format_args!("ends too soon: expected {what}")),
-            word => InvalidSetting::new(word, format_args!("expected {what}")),
+            "" => InvalidLimit::new(self.whole, format_args!("ends too soon: expected {what}")),
+            word => InvalidLimit::new(word, format_args!("expected {what}")),
         }
     }
 }

@@ -1,25 +1,25 @@
 //! Finding out who sent a request.
 
 mod client;
+mod error;
 mod hops;
 mod range;
 #[cfg(test)]
 mod tests;
 
 use alloc::boxed::Box;
-use alloc::format;
 use alloc::sync::Arc;
 use core::fmt;
 use core::net::IpAddr;
 
 pub use client::Client;
 use client::Fault;
+pub use error::InvalidAddressSetting;
 use hops::Syntax;
 pub use range::IpRange;
 pub(super) use range::RangeSet;
 
 use super::Head;
-use crate::InvalidSetting;
 
 type Find = Arc<dyn Fn(&dyn Head) -> Option<IpAddr> + Send + Sync>;
 
@@ -30,7 +30,7 @@ type Find = Arc<dyn Fn(&dyn Head) -> Option<IpAddr> + Send + Sync>;
 ///
 /// let proxies = ClientAddress::behind_proxies("X-Forwarded-For", ["10.0.0.0/8".parse()?])?;
 /// let policy = AddressPolicy::default().client_address(proxies.ipv6_prefix(64)?);
-/// # Ok::<(), ratewindow::InvalidSetting>(())
+/// # Ok::<(), ratewindow::policy::InvalidAddressSetting>(())
 /// ```
 #[derive(Clone)]
 #[must_use]
@@ -73,12 +73,11 @@ impl ClientAddress {
     pub fn behind_proxies(
         header: &str,
         trusted: impl IntoIterator<Item = IpRange>,
-    ) -> Result<Self, InvalidSetting> {
+    ) -> Result<Self, InvalidAddressSetting> {
         let name = header.trim().to_ascii_lowercase();
         let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
         if name.is_empty() || !name.chars().all(is_token) {
-            let rule = "expected one header name such as X-Forwarded-For";
-            return Err(InvalidSetting(format!("{rule}, not {header:?}")));
+            return Err(InvalidAddressSetting::Header(header.into()));
         }
         let syntax = Syntax::of(&name);
         let mut proxies = Proxies { header: name.into(), syntax, trusted: RangeSet::default() };
@@ -103,10 +102,10 @@ impl ClientAddress {
     /// # Errors
     ///
     /// Fails unless `bits` is from 1 to 128.
-    pub fn ipv6_prefix(self, bits: u8) -> Result<Self, InvalidSetting> {
+    pub fn ipv6_prefix(self, bits: u8) -> Result<Self, InvalidAddressSetting> {
         match bits {
             1..=128 => Ok(Self { ipv6_prefix: bits, ..self }),
-            _ => Err(InvalidSetting(format!("ipv6_prefix must be from 1 to 128, not {bits}"))),
+            _ => Err(InvalidAddressSetting::Ipv6Prefix(bits)),
         }
     }
 

@@ -1,11 +1,10 @@
-use alloc::format;
 use alloc::vec::Vec;
 use core::net::IpAddr;
 use core::str::FromStr;
 
 use ipnet::IpNet;
 
-use crate::InvalidSetting;
+use super::InvalidAddressSetting;
 
 const MAPPED_PREFIX: u8 = 96;
 
@@ -17,11 +16,10 @@ const MAPPED_PREFIX: u8 = 96;
 pub struct IpRange(IpNet);
 
 impl FromStr for IpRange {
-    type Err = InvalidSetting;
+    type Err = InvalidAddressSetting;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let rule = "expected an address or a range such as 10.0.0.0/8 or 2001:db8::/32";
-        parse(text.trim()).map(Self).ok_or_else(|| InvalidSetting(format!("{rule}, not {text:?}")))
+        parse(text.trim()).map(Self).ok_or_else(|| InvalidAddressSetting::Range(text.into()))
     }
 }
 
