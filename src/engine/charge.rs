@@ -136,7 +136,7 @@ impl Engine {
     ) -> Decision {
         let (cost, limit) = (terms.cost(), terms.limit_under(self.quota));
         // For a window, the compiler can then see that the burst is the limit.
-        let demand = Demand { cost, limit, burst: limit, forced: false };
+        let demand = Demand::on_window(cost, limit);
         match &self.kind {
             AnyKind::Fixed(fixed) => self.decide_as(fixed, hash, demand, moment, recorder),
             AnyKind::Rolling(rolling) => self.decide_as(&**rolling, hash, demand, None, recorder),
@@ -149,7 +149,7 @@ impl Engine {
 
     #[inline(always)]
     pub(super) fn demand(&self, cost: u32, limit: u32) -> Demand {
-        Demand { cost, limit, burst: self.quota.burst_at(limit), forced: false }
+        Demand { burst: self.quota.burst_at(limit), ..Demand::on_window(cost, limit) }
     }
 
     /// Makes one try for a key in its first bucket. It reads the clock unless it is given a `moment`.

@@ -59,6 +59,12 @@ pub(super) struct Demand {
 }
 
 impl Demand {
+    /// A demand on a window, whose burst is its limit.
+    #[inline(always)]
+    pub(super) const fn on_window(cost: u32, limit: u32) -> Self {
+        Self { cost, limit, burst: limit, forced: false }
+    }
+
     #[inline(always)]
     pub(super) fn can_spend(self) -> bool {
         (1..=self.burst).contains(&self.cost)

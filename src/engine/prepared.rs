@@ -61,7 +61,7 @@ impl Engine {
             .filter(|_| cost > 0)
             .ok_or(Unprepared::Unusual)?;
         let (tally, state) = Fixed::read(cell, moment).or(Err(Unprepared::Unusual))?;
-        if !(Demand { cost, limit, burst: limit, forced: false }).admits(tally.counted) {
+        if !Demand::on_window(cost, limit).admits(tally.counted) {
             return Err(Unprepared::Refused(tally));
         }
         Ok(Prepared { swap: cell.swap_for(state.plus(cost)), window_end: moment.end, laps })

@@ -85,7 +85,7 @@ impl Admission<'_> {
     pub(super) fn publish(self, link: Link, is_lump: bool) -> Result<(), Retry> {
         let epoch = self.reader.window.epoch();
         let slot = Slot::new(self.cell.state, epoch);
-        let inherited = if self.count.units == 0 { 0 } else { slot.inexact() };
+        let inherited = slot.inexact(self.count.units);
         let own = if is_lump || self.cell.shared { INEXACT_NOW } else { 0 };
         self.cell.write(slot.state.holding(link.0 | inherited | own, epoch.plus(1)))
     }
@@ -128,11 +128,15 @@ impl Slot {
         self.is_current && self.link().is_segment() && self.state.payload() == self.link().0
     }
 
-    /// The word's marks of inexactness, as they stand in the current window.
+    /// The word's marks of inexactness, as they stand in the current window. They lapse once
+    /// nothing is `counted`.
     #[inline(always)]
-    pub(super) fn inexact(self) -> u64 {
+    pub(super) fn inexact(self, counted: u32) -> u64 {
         let marks = self.state.payload() & (INEXACT_NOW | INEXACT_BEFORE);
-        if marks == 0 || self.is_current { marks } else { marks << 1 & INEXACT_BEFORE }
+        if marks == 0 || counted == 0 {
+            return 0;
+        }
+        if self.is_current { marks } else { marks << 1 & INEXACT_BEFORE }
     }
 
     /// The same word with another link.

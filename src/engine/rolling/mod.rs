@@ -97,7 +97,7 @@ impl Rolling {
     ) -> Result<Outcome, Retry> {
         let reader = self.reader(window, 0);
         let log = Log::load(reader, link, true)?;
-        let demand = Demand { cost, limit, burst: limit, forced: false };
+        let demand = Demand::on_window(cost, limit);
         charge_briefly(log, reader, demand, |count| log.append(reader, count, cost))
     }
 }
@@ -120,7 +120,8 @@ impl Outcome {
         Self { counted: count.units, awaited, logged: None }
     }
 
-    /// The outcome of spending nothing, whichever unit Reset waits for. The caller has yet to confirm the history.
+    /// The outcome of spending nothing, whichever unit Reset waits for. The caller has yet to
+    /// confirm the history.
     #[inline(always)]
     fn under(demand: Demand, history: impl History, reader: Reader<'_>, count: Count) -> Self {
         let awaited = match demand.units_before_reset(count.units.into()) {
@@ -219,11 +220,7 @@ impl Kind for Rolling {
         let (reader, slot) = self.read(cell.state, moment);
         let (outcome, is_lump) =
             with_history!(reader, slot, |history| charge(history, reader, cell, demand))?;
-        Ok(outcome.charge(
-            reader.frame,
-            moment.now,
-            is_lump || slot.inexact() != 0 && outcome.counted > 0,
-        ))
+        Ok(outcome.charge(reader.frame, moment.now, is_lump || slot.inexact(outcome.counted) != 0))
     }
 
     #[inline(always)]
@@ -257,9 +254,7 @@ impl Kind for Rolling {
             let outcome = Outcome::under(demand, history, reader, count);
             history.confirm(reader).map(|()| outcome)
         })?;
-        Ok(outcome
-            .charge(reader.frame, moment.now, slot.inexact() != 0 && outcome.counted > 0)
-            .tally)
+        Ok(outcome.charge(reader.frame, moment.now, slot.inexact(outcome.counted) != 0).tally)
     }
 
     fn refund(
@@ -284,7 +279,7 @@ impl Kind for Rolling {
     }
 
     fn is_in_use(&self, state: State, moment: Moment<'_>) -> bool {
-        let nothing = Demand { cost: 0, limit: u32::MAX, burst: u32::MAX, forced: false };
+        let nothing = Demand::on_window(0, u32::MAX);
         self.peek(state, moment, nothing).is_ok_and(|tally| tally.counted > 0)
     }
 
