@@ -204,15 +204,24 @@ fn a_refund_that_outlasts_its_units_dates_no_other_unit_earlier() {
     });
 }
 
+/// Refunds `cost` units from t=10 while they expire, and while a check takes all that is left.
+fn refund_against_a_full_count<const LATER: usize>(rig: &Rig, cost: u32, later: [u64; LATER]) {
+    let (_, first) = rig.at(10).engine.charge_refundable(A, Terms::new().with_cost(cost));
+    rig.spend_at(later);
+    let other = rig.clone();
+    let refund = spawn(move || other.engine.refund(first, cost));
+    let rest = rig.at(70).engine.charge(A, Terms::new().with_cost(u32::MAX - LATER as u32));
+    refund.join().unwrap();
+    let left = (rig.left(A), rig.at(125).left(A));
+    assert!(!rest.is_allowed() || left == (0, LATER as u32), "{left:?}");
+}
+
 #[test]
 fn a_refund_that_outlasts_its_units_does_not_wrap_the_count() {
-    rolling(u32::MAX, |rig| {
-        let [first, ..] = rig.spend_at([10, 20, 30, 61]);
-        let refund = rig.race_refund(first);
-        let rest = rig.at(70).engine.charge(A, Terms::new().with_cost(u32::MAX - 3));
-        refund.join().unwrap();
-        assert!(!rest.is_allowed() || rig.left(A) == 0);
-    });
+    rolling(u32::MAX, |rig| refund_against_a_full_count(&rig, 1, [20, 30, 61]));
+    rolling(u32::MAX, |rig| refund_against_a_full_count(&rig, 3 << 30, [20, 30, 61]));
+    rolling(u32::MAX, |rig| refund_against_a_full_count(&rig, 3 << 30, [20]));
+    rolling(u32::MAX, |rig| refund_against_a_full_count(&rig, u32::MAX - 1, [61]));
 }
 
 #[test]

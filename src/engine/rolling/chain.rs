@@ -12,6 +12,7 @@ use super::frame::{Frame, Now, Time};
 use super::history::{Count, Reader};
 use super::link::Link;
 use super::segment::{Entry, Head, Segment, partition};
+use crate::engine::Retry;
 use crate::engine::memory::Word;
 
 /// The words before a chained segment's head, other than links.
@@ -107,22 +108,31 @@ impl<'a> Chain<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn count(self, now: Now) -> Count {
+    pub(super) fn count(self, now: Now) -> Result<Count, Retry> {
         let (frame, len) = (self.reader.frame, self.tip.head.len());
         let Some(first) = self.after(now.cutoff) else {
-            return Count { now, units: 0, oldest: 0, expired: Some(len) };
+            return Ok(Count { now, units: 0, oldest: 0, expired: Some(len) });
         };
-        let entry = first.entry(frame);
+        let entry = self.pin(first)?;
         let expired = (first.number == self.older.len()).then_some(first.index);
         let count = Count { now, units: self.units_from(entry), oldest: entry.time, expired };
-        let Some(next) = self.next(first) else { return count };
-        match next.entry(frame).before.wrapping_sub(entry.before) as i32 {
-            // Refunds may have left the oldest entry empty, or in a race with less than nothing.
-            ..=0 => Count { oldest: self.time_of(count, 0), ..count },
-            // A stalled refund may have moved expired units into it, and so made the count wrap.
-            held if held as u32 > count.units => Count { units: u32::MAX, ..count },
-            _ => count,
+        // Refunds may have left the oldest entry empty, or in a race with less than nothing.
+        let is_empty =
+            |next: Position<'_>| next.entry(frame).before.wrapping_sub(entry.before) as i32 <= 0;
+        let is_empty = self.next(first).is_some_and(is_empty);
+        Ok(if is_empty { Count { oldest: self.time_of(count, 0), ..count } } else { count })
+    }
+
+    /// Reads the oldest entry that counts, so that no refund can move expired units into it later.
+    /// They would come on top of what is admitted in their place, and could make the count wrap.
+    #[inline(always)]
+    fn pin(self, oldest: Position<'a>) -> Result<Entry, Retry> {
+        let seen = oldest.word().load();
+        if seen & Entry::PINNED == 0 {
+            self.reader.confirm(self.tip)?;
+            oldest.word().compare_and_swap(seen, seen | Entry::PINNED)?;
         }
+        Ok(Entry::from_word(seen, self.reader.frame))
     }
 
     /// The time of the unit that has `older` units before it, among those that count.

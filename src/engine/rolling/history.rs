@@ -14,7 +14,7 @@ pub(super) trait History: Copy {
     /// What counts at `now`, if that can be told without a search.
     fn count_quickly(self, reader: Reader<'_>, now: Now) -> Option<Count>;
 
-    fn count(self, reader: Reader<'_>, now: Now) -> Count;
+    fn count(self, reader: Reader<'_>, now: Now) -> Result<Count, Retry>;
 
     /// The time of the unit that has `older` units before it, among those that count.
     fn time_of(self, reader: Reader<'_>, count: Count, older: u32) -> Time;
@@ -32,10 +32,11 @@ pub(super) trait History: Copy {
     fn replace(self, admission: Admission<'_>, link: Link, is_lump: bool) -> Result<(), Retry>;
 
     /// Takes units that were admitted at `time` out of the log, and says whether it did. They have
-    /// not expired. The admission has no units.
+    /// not expired.
     fn take_back(
         self,
-        admission: Admission<'_>,
+        reader: Reader<'_>,
+        cell: Cell<'_>,
         time: Time,
         refund: &mut Refund,
     ) -> Result<bool, Retry>;
@@ -55,6 +56,12 @@ impl<'a> Reader<'a> {
     pub(super) fn segment(self, link: Link) -> Option<Segment<'a>> {
         let (index, words) = link.extent();
         Segment::load(self.arena.words().get(index..index.checked_add(words)?)?)
+    }
+
+    /// Succeeds if neither the segment's head nor the period has changed since they were loaded.
+    #[inline(always)]
+    pub(super) fn confirm(self, segment: Segment<'_>) -> Result<(), Retry> {
+        if segment.is_unchanged() { self.window.period().confirm() } else { Err(Retry) }
     }
 }
 
@@ -84,10 +91,10 @@ impl Admission<'_> {
     #[inline(always)]
     pub(super) fn publish(self, link: Link, is_lump: bool) -> Result<(), Retry> {
         let epoch = self.reader.window.epoch();
-        let slot = Slot::new(self.cell.state, epoch);
-        let inherited = slot.inexact(self.count.units);
+        let anchor = Anchor::new(self.cell.state, epoch);
+        let inherited = anchor.inexact(self.count.units);
         let own = if is_lump || self.cell.shared { INEXACT_NOW } else { 0 };
-        self.cell.write(slot.state.holding(link.0 | inherited | own, epoch.plus(1)))
+        self.cell.write(anchor.state.holding(link.0 | inherited | own, epoch.plus(1)))
     }
 }
 
@@ -98,13 +105,13 @@ const INEXACT_BEFORE: u64 = INEXACT_NOW << 1;
 
 /// A key's word, or an empty one if that has expired.
 #[derive(Clone, Copy)]
-pub(super) struct Slot {
+pub(super) struct Anchor {
     state: State,
     /// Whether it was written in the current window. If not, it was in the previous one.
     pub(super) is_current: bool,
 }
 
-impl Slot {
+impl Anchor {
     #[inline(always)]
     pub(super) fn new(state: State, epoch: Epoch) -> Self {
         let state = state.or_empty(epoch);

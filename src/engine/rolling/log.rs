@@ -9,6 +9,7 @@ use super::short::Short;
 use super::{growth, refund};
 use crate::engine::Retry;
 use crate::engine::kind::Refund;
+use crate::engine::table::Cell;
 
 /// A key's log, as of one load of its word and then of its newest head.
 #[derive(Clone, Copy)]
@@ -76,10 +77,10 @@ impl<'a> Log<'a> {
         let seen = word.load();
         // A refund may have lowered the empty entry since, and reusing it would undo that.
         let was_lowered = added == 0 && seen as u32 != total;
-        if was_lowered || window.latest()? != count.now.millis || !tip.is_unchanged() {
+        if was_lowered || window.latest()? != count.now.millis {
             return Err(Retry);
         }
-        window.period().confirm()?;
+        reader.confirm(tip)?;
         word.compare_and_swap(seen, Entry { time, before: total }.replacing(seen, frame))?;
         commit(tip.head, added).map(|()| Some(time))
     }
@@ -111,9 +112,9 @@ impl History for Log<'_> {
     }
 
     #[inline(always)]
-    fn count(self, reader: Reader<'_>, now: Now) -> Count {
+    fn count(self, reader: Reader<'_>, now: Now) -> Result<Count, Retry> {
         match self.count_quickly(reader, now) {
-            Some(count) => count,
+            Some(count) => Ok(count),
             None => self.chain(reader).count(now),
         }
     }
@@ -125,7 +126,7 @@ impl History for Log<'_> {
 
     #[inline(always)]
     fn confirm(self, reader: Reader<'_>) -> Result<(), Retry> {
-        if self.tip.is_unchanged() { reader.window.period().confirm() } else { Err(Retry) }
+        reader.confirm(self.tip)
     }
 
     #[inline(always)]
@@ -159,10 +160,11 @@ impl History for Log<'_> {
 
     fn take_back(
         self,
-        admission: Admission<'_>,
+        reader: Reader<'_>,
+        cell: Cell<'_>,
         time: Time,
         refund: &mut Refund,
     ) -> Result<bool, Retry> {
-        refund::take_back(self, admission, time, refund)
+        refund::take_back(self, reader, cell, time, refund)
     }
 }

@@ -24,7 +24,7 @@ use core::num::NonZeroU32;
 use self::arena::Arena;
 pub(crate) use self::arena::Room;
 use self::frame::{Frame, Time};
-use self::history::{Admission, Count, History, Reader, Slot};
+use self::history::{Admission, Anchor, Count, History, Reader};
 use self::link::Link;
 use self::log::Log;
 use super::Retry;
@@ -57,14 +57,14 @@ impl Room {
     }
 }
 
-/// Evaluates `$body` with `$history` bound to the log that `$slot` holds or leads to.
+/// Evaluates `$body` with `$history` bound to the log that `$anchor` holds or leads to.
 macro_rules! with_history {
-    ($reader:expr, $slot:expr, |$history:ident| $body:expr) => {
-        if $slot.link().is_segment() {
-            let $history = Log::load($reader, $slot.link(), $slot.is_current)?;
+    ($reader:expr, $anchor:expr, |$history:ident| $body:expr) => {
+        if $anchor.link().is_segment() {
+            let $history = Log::load($reader, $anchor.link(), $anchor.is_current)?;
             $body
         } else {
-            let $history = $slot.link().short($reader.frame);
+            let $history = $anchor.link().short($reader.frame);
             $body
         }
     };
@@ -82,8 +82,8 @@ impl Rolling {
     }
 
     #[inline(always)]
-    fn read<'a>(&'a self, state: State, moment: Moment<'a>) -> (Reader<'a>, Slot) {
-        (self.reader(moment.window(), self.tick_shift), Slot::new(state, moment.epoch()))
+    fn read<'a>(&'a self, state: State, moment: Moment<'a>) -> (Reader<'a>, Anchor) {
+        (self.reader(moment.window(), self.tick_shift), Anchor::new(state, moment.epoch()))
     }
 
     /// This is too long to inline into every caller. All of its arguments fit in registers.
@@ -173,7 +173,7 @@ fn charge(
     cell: Cell<'_>,
     demand: Demand,
 ) -> Result<(Outcome, bool), Retry> {
-    let count = history.count(reader, reader.frame.now(reader.window)?);
+    let count = history.count(reader, reader.frame.now(reader.window)?)?;
     if !demand.admits(count.units.into()) {
         let outcome = Outcome::under(demand, history, reader, count);
         return history.confirm(reader).map(|()| (outcome, false));
@@ -217,10 +217,14 @@ impl Kind for Rolling {
 
     #[inline(always)]
     fn charge(&self, cell: Cell<'_>, moment: Moment<'_>, demand: Demand) -> Result<Charge, Retry> {
-        let (reader, slot) = self.read(cell.state, moment);
+        let (reader, anchor) = self.read(cell.state, moment);
         let (outcome, is_lump) =
-            with_history!(reader, slot, |history| charge(history, reader, cell, demand))?;
-        Ok(outcome.charge(reader.frame, moment.now, is_lump || slot.inexact(outcome.counted) != 0))
+            with_history!(reader, anchor, |history| charge(history, reader, cell, demand))?;
+        Ok(outcome.charge(
+            reader.frame,
+            moment.now,
+            is_lump || anchor.inexact(outcome.counted) != 0,
+        ))
     }
 
     #[inline(always)]
@@ -230,17 +234,17 @@ impl Kind for Rolling {
         moment: Moment<'_>,
         demand: Demand,
     ) -> Result<Charge, Retry> {
-        let (reader, slot) =
-            (self.reader(moment.window(), 0), Slot::new(cell.state, moment.epoch()));
+        let (reader, anchor) =
+            (self.reader(moment.window(), 0), Anchor::new(cell.state, moment.epoch()));
         let outcome = if self.tick_shift > 0 {
             return Err(Retry);
-        } else if slot.is_exact_and_short() {
-            let short = slot.link().short(reader.frame);
+        } else if anchor.is_exact_and_short() {
+            let short = anchor.link().short(reader.frame);
             let admission =
                 |count| Admission { reader, cell, count, units: demand.cost, limit: demand.limit };
             charge_briefly(short, reader, demand, |count| short.add(admission(count)))?
-        } else if slot.is_exact_and_open() {
-            self.charge_segment(reader.window, slot.link(), demand.cost, demand.limit)?
+        } else if anchor.is_exact_and_open() {
+            self.charge_segment(reader.window, anchor.link(), demand.cost, demand.limit)?
         } else {
             return Err(Retry);
         };
@@ -248,13 +252,13 @@ impl Kind for Rolling {
     }
 
     fn peek(&self, state: State, moment: Moment<'_>, demand: Demand) -> Result<Tally, Retry> {
-        let (reader, slot) = self.read(state, moment);
-        let outcome = with_history!(reader, slot, |history| {
-            let count = history.count(reader, reader.frame.now(reader.window)?);
+        let (reader, anchor) = self.read(state, moment);
+        let outcome = with_history!(reader, anchor, |history| {
+            let count = history.count(reader, reader.frame.now(reader.window)?)?;
             let outcome = Outcome::under(demand, history, reader, count);
             history.confirm(reader).map(|()| outcome)
         })?;
-        Ok(outcome.charge(reader.frame, moment.now, slot.inexact(outcome.counted) != 0).tally)
+        Ok(outcome.charge(reader.frame, moment.now, anchor.inexact(outcome.counted) != 0).tally)
     }
 
     fn refund(
@@ -263,18 +267,13 @@ impl Kind for Rolling {
         moment: Moment<'_>,
         refund: &mut Refund,
     ) -> Result<bool, Retry> {
-        let (reader, slot) = self.read(cell.state, moment);
-        with_history!(reader, slot, |history| {
+        let (reader, anchor) = self.read(cell.state, moment);
+        with_history!(reader, anchor, |history| {
             let (now, time) = (reader.frame.now(reader.window)?, reader.frame.load(refund.mark));
             if time <= now.cutoff {
                 return Ok(false);
             }
-            let count = history.count(reader, now);
-            history.take_back(
-                Admission { reader, cell, count, units: 0, limit: refund.limit },
-                time,
-                refund,
-            )
+            history.take_back(reader, cell, time, refund)
         })
     }
 

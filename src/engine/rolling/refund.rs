@@ -10,16 +10,20 @@ use super::log::Log;
 use super::segment::{Entry, Head};
 use crate::engine::Retry;
 use crate::engine::kind::Refund;
+use crate::engine::table::Cell;
 
 pub(super) fn take_back(
     log: Log<'_>,
-    admission: Admission<'_>,
+    reader: Reader<'_>,
+    cell: Cell<'_>,
     time: Time,
     refund: &mut Refund,
 ) -> Result<bool, Retry> {
-    let (reader, mut head) = (admission.reader, log.tip.head);
+    let mut head = log.tip.head;
     if head.is(Head::SEALED) {
         // Its total is final, as the next segment starts from it. Put that one in place, and try there.
+        let count = log.count(reader, reader.frame.now(reader.window)?)?;
+        let admission = Admission { reader, cell, count, units: 0, limit: refund.limit };
         return super::grow_or_lump(log, admission).and(Err(Retry));
     }
     let chain = log.chain(reader);
@@ -34,24 +38,20 @@ pub(super) fn take_back(
             log.tip.head_word.compare_and_swap(head.0, head.marked(Head::LOWERED).0)?;
             head = head.marked(Head::LOWERED);
         }
-        // Once the units have expired, an admission may take their room, and the entries' words.
-        let is_overtaken = || {
-            let has_changed = log.tip.head_word.load() != head.0;
-            has_changed && !reader.frame.now(reader.window).is_ok_and(|now| now.cutoff < time)
-        };
-        lower_after(own, chain, reader, refund, is_overtaken)?;
+        lower_after(own, chain, reader, time, refund)?;
     }
     let lowered = head.plus(0, head.total().wrapping_sub(refund.units));
     log.tip.head_word.compare_and_swap(head.0, lowered.0).map(|()| true)
 }
 
-/// Lowers each entry after `own`, going on from where an earlier try stopped.
+/// Lowers each entry after `own`, going on from where an earlier try stopped. Each swap moves the
+/// units into the entry that it lowers.
 fn lower_after(
     own: Position<'_>,
     chain: Chain<'_>,
     reader: Reader<'_>,
+    mut held_at: Time,
     refund: &mut Refund,
-    is_overtaken: impl Fn() -> bool,
 ) -> Result<(), Retry> {
     let (frame, period) = (reader.frame, reader.window.period());
     let address = |at: &Position<'_>| core::ptr::from_ref(at.word()).addr();
@@ -64,7 +64,9 @@ fn lower_after(
     while let Some(at) = next {
         let seen = at.word().load();
         let (entry, first) = (Entry::from_word(seen, frame), own.entry(frame));
-        if is_overtaken() {
+        // Once the entry that holds the units has expired, an admission may take their room, and
+        // the entries' words.
+        if held_at <= frame.now(reader.window)?.cutoff {
             return Err(Retry);
         }
         // Where entries have the same time, the units may be in any of them. None gives up more than
@@ -74,7 +76,7 @@ fn lower_after(
         let lowered = Entry { before: entry.before.wrapping_sub(units), ..entry };
         period.confirm()?;
         if at.word().compare_and_swap(seen, lowered.replacing(seen, frame)).is_ok() {
-            (refund.progress, next) = (Some(address(&at)), chain.next(at));
+            (refund.progress, next, held_at) = (Some(address(&at)), chain.next(at), entry.time);
         }
     }
     period.confirm()

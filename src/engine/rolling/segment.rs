@@ -3,17 +3,17 @@
 //! | Word | Layout |
 //! |---|---|
 //! | Head | version 12, marks 4, first entry 8, length 8, total 32 |
-//! | Entry | version 4, time 28, units before it 32 |
+//! | Entry | version 3, pinned 1, time 28, units before it 32 |
 //!
 //! Units are running totals, which wrap. So the units in any span are one subtraction, and entries
-//! are sorted by both of their fields. Every write raises the word's version.
+//! are sorted by both of their fields. Every change of them raises the word's version.
 
 use super::frame::{Frame, TIME_BITS, Time};
 use crate::engine::memory::{WORDS_PER_LINE, Word, prefetch};
 
 pub(super) const MAX_CAPACITY: usize = 255;
 
-const VERSION_SHIFT: u32 = 32 + TIME_BITS;
+const VERSION_SHIFT: u32 = Entry::PINNED.ilog2() + 1;
 
 /// The word that commits an admission.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,6 +80,10 @@ pub(super) struct Entry {
 }
 
 impl Entry {
+    /// In an entry's word: all earlier entries have expired. Setting this fails the swap of a refund
+    /// that stalled before they did.
+    pub(super) const PINNED: u64 = 1 << (32 + TIME_BITS);
+
     #[inline(always)]
     pub(super) fn from_word(word: u64, frame: Frame) -> Self {
         Self { time: frame.load(word >> 32), before: word as u32 }

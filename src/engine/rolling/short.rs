@@ -2,11 +2,12 @@
 
 use super::frame::{Now, Time};
 use super::growth::{self, FIRST_CAPACITY, Opening, SMALL_CAPACITY};
-use super::history::{Admission, Count, History, Reader, Slot};
+use super::history::{Admission, Anchor, Count, History, Reader};
 use super::link::Link;
 use super::segment::Entry;
 use crate::engine::Retry;
 use crate::engine::kind::Refund;
+use crate::engine::table::Cell;
 
 /// One entry, and perhaps a single unit before it.
 #[derive(Clone, Copy)]
@@ -41,15 +42,15 @@ impl Short {
 impl History for Short {
     #[inline(always)]
     fn count_quickly(self, reader: Reader<'_>, now: Now) -> Option<Count> {
-        Some(self.count(reader, now))
+        self.count(reader, now).ok()
     }
 
     #[inline(always)]
-    fn count(self, _: Reader<'_>, now: Now) -> Count {
+    fn count(self, _: Reader<'_>, now: Now) -> Result<Count, Retry> {
         let cutoff = now.cutoff;
         let earlier = self.earlier.filter(|&earlier| earlier > cutoff);
         let units = if self.time > cutoff { self.units } else { 0 } + u32::from(earlier.is_some());
-        Count { now, units, oldest: earlier.unwrap_or(self.time), expired: None }
+        Ok(Count { now, units, oldest: earlier.unwrap_or(self.time), expired: None })
     }
 
     #[inline(always)]
@@ -109,21 +110,21 @@ impl History for Short {
 
     fn take_back(
         self,
-        admission: Admission<'_>,
+        Reader { frame, window, .. }: Reader<'_>,
+        cell: Cell<'_>,
         time: Time,
         refund: &mut Refund,
     ) -> Result<bool, Retry> {
-        let Admission { reader: Reader { frame, window, .. }, cell, .. } = admission;
         if self.time < time || self.units < refund.units {
             return Ok(false);
         }
-        let slot = Slot::new(cell.state, window.epoch());
+        let anchor = Anchor::new(cell.state, window.epoch());
         let alone = |time| Link::holding(Self { earlier: None, time, units: 1 }, frame);
         let rest = self
             .earlier
             .and_then(|earlier| alone(if earlier >= time { self.time } else { earlier }));
         // The units of a single entry or a lump are its lowest bits.
-        let rest = rest.unwrap_or(Link(slot.link().0 - u64::from(refund.units)));
-        cell.write(slot.relinked(rest, window.epoch())).map(|()| true)
+        let rest = rest.unwrap_or(Link(anchor.link().0 - u64::from(refund.units)));
+        cell.write(anchor.relinked(rest, window.epoch())).map(|()| true)
     }
 }
