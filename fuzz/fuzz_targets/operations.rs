@@ -9,8 +9,6 @@ const BOUNDS: Bounds = Bounds {
     steps: usize::MAX,
     // Past twice the model's capacity, more crowds only cost time.
     crowd: 20_000,
-    // Far past `u32::MAX`, an embedded bucket's refill slows.
-    scaled_burst: 1 << 38,
 };
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

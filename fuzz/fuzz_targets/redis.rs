@@ -15,7 +15,6 @@ const BOUNDS: Bounds = Bounds {
     steps: 1_000,
     // Keys share nothing on a server, so a large crowd would only cost time.
     crowd: 4,
-    scaled_burst: u64::MAX,
 };
 
 static SERVER: LazyLock<&Server> = LazyLock::new(|| Server::start().until_exit());

@@ -12,8 +12,6 @@ pub struct Bounds {
     pub steps: usize,
     /// The most keys that its crowds bring in all.
     pub crowd: u16,
-    /// The most that a key's own limit may scale a bucket's burst to.
-    pub scaled_burst: u64,
 }
 
 /// A number of any size up to `bits`, small ones as likely as large.
@@ -66,8 +64,7 @@ fn quota(input: &mut Unstructured<'_>) -> Result<Quota> {
 pub fn scenario(bytes: &[u8], bounds: Bounds) -> Result<Scenario> {
     let input = &mut Unstructured::new(bytes);
     let quota = quota(input)?;
-    let burst_per_unit = quota.burst().div_ceil(quota.limit().max(1)).max(1);
-    let own_limit = scaled(input, 32)?.min(bounds.scaled_burst / u64::from(burst_per_unit)) as u32;
+    let own_limit = scaled(input, 32)? as u32;
     let (start, window) = (scaled(input, 64)?, quota.window().as_millis() as i64);
     let (mut steps, mut crowd) = (Vec::new(), bounds.crowd);
     while !input.is_empty() && steps.len() < bounds.steps {

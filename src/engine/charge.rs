@@ -6,7 +6,7 @@
 use super::kind::{Charge, Demand, Kind, Mark};
 use super::table::Cell;
 use super::time::{Epoch, Moment};
-use super::{AnyKind, Engine, Retry, with_kind};
+use super::{AnyKind, Engine, Engines, Retry, with_kind};
 use crate::{Decision, Tally, Terms};
 
 /// A time that is in no window.
@@ -43,6 +43,10 @@ impl Spent {
     pub(crate) fn cost(&self) -> u32 {
         self.cost
     }
+
+    pub(crate) fn limit(&self) -> u32 {
+        self.limit
+    }
 }
 
 /// Is told where a cost was spent. A plain check passes `()`, and pays nothing for that.
@@ -59,6 +63,18 @@ impl Recorder for &core::cell::Cell<Option<Place>> {
     #[inline(always)]
     fn record(self, place: Place) {
         self.set(Some(place));
+    }
+}
+
+impl Engines {
+    /// Returns a function that charges as [`Engine::charge`] does. For a fixed window, all of its
+    /// calls share one reading of the clock.
+    #[inline(always)]
+    pub(crate) fn batch(&self) -> impl Fn(u64, Terms) -> Decision {
+        let timeline = &self.usual.timeline;
+        let moment = timeline.glance(timeline.period()).ok();
+        #[inline(always)]
+        move |hash, terms| self.under(terms).decide(hash, terms, moment, ())
     }
 }
 
@@ -115,15 +131,6 @@ impl Engine {
     #[inline(always)]
     pub(crate) fn prefetch(&self, hash: u64) {
         self.table.prefetch(hash, self.timeline.period());
-    }
-
-    /// Returns a function that charges as [`charge`](Self::charge) does. For a fixed window, all of
-    /// its calls share one reading of the clock.
-    #[inline(always)]
-    pub(crate) fn batch(&self) -> impl Fn(u64, Terms) -> Decision {
-        let moment = self.timeline.glance(self.timeline.period()).ok();
-        #[inline(always)]
-        move |hash, terms| self.decide(hash, terms, moment, ())
     }
 
     #[inline(always)]

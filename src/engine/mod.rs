@@ -18,6 +18,7 @@ mod operations;
 mod prepared;
 mod resets;
 mod rolling;
+mod set;
 mod smooth;
 mod table;
 #[cfg(all(test, not(ratewindow_loom)))]
@@ -33,6 +34,7 @@ use self::kind::Kind;
 pub(crate) use self::prepared::{Prepared, Unprepared};
 use self::resets::Resets;
 use self::rolling::{Rolling, Room};
+pub(crate) use self::set::Engines;
 use self::smooth::Smooth;
 use self::table::{Shape, Table};
 #[cfg(test)]
@@ -79,7 +81,7 @@ use with_kind;
 
 /// The sizes of an engine's parts.
 #[derive(Clone)]
-pub(crate) struct Sizes {
+struct Sizes {
     table: Shape,
     arena: Room,
     reset_counters: usize,
@@ -87,7 +89,7 @@ pub(crate) struct Sizes {
 }
 
 impl Sizes {
-    pub(crate) fn new(quota: Quota, max_keys: usize) -> Option<Self> {
+    fn new(quota: Quota, max_keys: usize) -> Option<Self> {
         // Where a count outlasts its window, the keys of two windows hold slots at once.
         let slots = if quota.algorithm() == Algorithm::Fixed {
             max_keys
@@ -104,19 +106,15 @@ impl Sizes {
 }
 
 impl Engine {
-    /// `None` if the memory cannot be had.
-    pub(crate) fn new(quota: Quota, sizes: &Sizes, clock: Source) -> Option<Self> {
-        let window = quota.window_millis();
-        let (span, length, kind) = match quota.algorithm() {
-            Algorithm::Fixed => (Fixed::SPAN, window, AnyKind::Fixed(Fixed)),
-            Algorithm::Rolling => (
-                Rolling::SPAN,
-                window,
-                AnyKind::Rolling(Box::new(Rolling::new(quota, &sizes.arena)?)),
-            ),
+    /// Each window of its timeline is `length` milliseconds long. `None` if the memory cannot be had.
+    fn new(quota: Quota, length: u64, sizes: &Sizes, clock: Source) -> Option<Self> {
+        let (span, kind) = match quota.algorithm() {
+            Algorithm::Fixed => (Fixed::SPAN, AnyKind::Fixed(Fixed)),
+            Algorithm::Rolling => {
+                (Rolling::SPAN, AnyKind::Rolling(Box::new(Rolling::new(quota, &sizes.arena)?)))
+            }
             Algorithm::Smooth => {
-                let smooth = Smooth::new(quota, sizes.credit_ledgers)?;
-                (Smooth::SPAN, smooth.length, AnyKind::Smooth(smooth))
+                (Smooth::SPAN, AnyKind::Smooth(Smooth::new(quota, length, sizes.credit_ledgers)?))
             }
         };
         Some(Self {

@@ -90,7 +90,7 @@ impl Engine {
     }
 
     /// Scans the table. A rollover during the scan makes the figures low, and does not restart it.
-    pub(crate) fn stats(&self, capacity: usize) -> Stats {
+    pub(super) fn stats(&self, capacity: usize) -> Stats {
         let moment = self.attempt(self.timeline.span(), |moment| moment.precise());
         with_kind!(self, |kind| {
             let is_in_use = |state: &State| state.payload() != 0 && kind.is_in_use(*state, moment);

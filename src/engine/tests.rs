@@ -21,7 +21,7 @@ impl Rig {
         let source = Source::Precise(Arc::new(clock.clone()));
         let table = Shape { levels: vec![2; levels], probes: 2, overflow_counters: 1 };
         let sizes = Sizes { table, ..Sizes::new(quota, 64).unwrap() };
-        Self { engine: Engine::new(quota, &sizes, source).unwrap(), clock }
+        Self { engine: Engine::new(quota, quota.window_millis(), &sizes, source).unwrap(), clock }
     }
 
     fn at(&self, millis: u64) -> &Self {

@@ -33,10 +33,10 @@ impl Limiter {
             let mut len = 0;
             for (place, (key, terms)) in chunk.iter_mut().zip(&mut requests) {
                 *place = (self.fingerprint(&key, terms), terms);
-                self.engine.prefetch(place.0);
+                self.engines.under(terms).prefetch(place.0);
                 len += 1;
             }
-            let charge = self.engine.batch();
+            let charge = self.engines.batch();
             decisions.extend(chunk[..len].iter().map(|&(hash, terms)| charge(hash, terms)));
             if len < CHUNK {
                 return;

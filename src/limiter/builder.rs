@@ -2,7 +2,7 @@ use alloc::sync::Arc;
 use core::fmt;
 
 use super::Limiter;
-use crate::engine::{Engine, Fingerprinter, Sizes, Source};
+use crate::engine::{Engines, Fingerprinter, Source};
 use crate::{Budget, Clock, ConfigError, Plan, Quota};
 
 const DEFAULT_MAX_KEYS: usize = 1 << 20;
@@ -66,10 +66,9 @@ impl<T> Builder<T> {
         }
         let source = source.ok_or(ConfigError::MissingClock)?;
         let fingerprinter = fingerprinter.ok_or(ConfigError::MissingSeed)?;
-        let engine =
-            Sizes::new(quota, max_keys).and_then(|sizes| Engine::new(quota, &sizes, source));
-        let engine = engine.ok_or(ConfigError::OutOfMemory(max_keys))?;
-        Ok(Limiter { quota, max_keys, clock: self.clock.clone(), fingerprinter, engine })
+        let engines =
+            Engines::new(quota, max_keys, &source).ok_or(ConfigError::OutOfMemory(max_keys))?;
+        Ok(Limiter { quota, max_keys, clock: self.clock.clone(), fingerprinter, engines })
     }
 
     fn source(&self) -> Option<Source> {

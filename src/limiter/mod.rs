@@ -14,7 +14,7 @@ pub use self::builder::Builder;
 pub use self::refund::Receipt;
 pub use self::several::Claim;
 pub use self::stats::Stats;
-use crate::engine::{Engine, Fingerprinter};
+use crate::engine::{Engines, Fingerprinter};
 use crate::{Clock, Decision, Quota, Terms};
 
 /// Counts requests for each key, exactly, from any number of threads.
@@ -31,7 +31,7 @@ pub struct Limiter {
     /// `None` for the system's.
     clock: Option<Arc<dyn Clock>>,
     fingerprinter: Fingerprinter,
-    engine: Engine,
+    engines: Engines,
 }
 
 impl Limiter {
@@ -67,7 +67,7 @@ impl Limiter {
     /// its own limit.
     #[inline(always)]
     pub fn check_with<K: Hash + ?Sized>(&self, key: &K, terms: Terms) -> Decision {
-        self.engine.charge(self.fingerprint(key, terms), terms)
+        self.engines.under(terms).charge(self.fingerprint(key, terms), terms)
     }
 
     /// Reports whether a check would be allowed, and how much is left now. It spends nothing, and
@@ -82,13 +82,13 @@ impl Limiter {
     ///
     /// Returns `false`, and does nothing, if the table is full and the key shares its counter.
     pub fn reset<K: Hash + ?Sized>(&self, key: &K, terms: Terms) -> bool {
-        self.engine.reset(self.fingerprint(key, terms))
+        self.claim(key, terms).reset()
     }
 
     /// Reports how full the table is. This scans the table, so call it for monitoring and not for
     /// each request.
     pub fn stats(&self) -> Stats {
-        self.engine.stats(self.max_keys)
+        self.engines.stats(self.max_keys)
     }
 
     #[cfg(feature = "wait")]

@@ -65,7 +65,8 @@ impl Limiter {
     /// ```
     #[inline]
     pub fn check_refundable<K: Hash + ?Sized>(&self, key: &K, terms: Terms) -> (Decision, Receipt) {
-        let (decision, spent) = self.engine.charge_refundable(self.fingerprint(key, terms), terms);
+        let (decision, spent) =
+            self.engines.under(terms).charge_refundable(self.fingerprint(key, terms), terms);
         (decision, self.receipt(decision.is_allowed().then_some(spent)))
     }
 
@@ -102,9 +103,10 @@ impl Limiter {
         let Some(spent) = self.spent_on(&receipt) else {
             return false;
         };
+        let engine = self.engines.serving(spent.limit());
         match cost.cmp(&spent.cost()) {
-            Ordering::Less => return self.engine.refund(spent, spent.cost() - cost),
-            Ordering::Greater => self.engine.overdraw(spent, cost - spent.cost()),
+            Ordering::Less => return engine.refund(spent, spent.cost() - cost),
+            Ordering::Greater => engine.overdraw(spent, cost - spent.cost()),
             Ordering::Equal => {}
         }
         true
@@ -125,6 +127,6 @@ impl Limiter {
 
     #[inline]
     fn issuer(&self) -> u64 {
-        self.fingerprint(&self.engine.address(), Terms::new())
+        self.fingerprint(&self.engines.usual.address(), Terms::new())
     }
 }

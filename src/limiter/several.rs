@@ -6,7 +6,7 @@ use core::{fmt, ptr};
 
 use super::Limiter;
 use crate::decision::{Summary, Tightness, Verdict};
-use crate::engine::{Prepared, Spent, Unprepared};
+use crate::engine::{Engine, Prepared, Spent, Unprepared};
 use crate::plan::MAX_LIMITS;
 use crate::{Decision, Receipt, Tally, Terms};
 
@@ -33,6 +33,11 @@ impl<'a> Claim<'a> {
         Self { limiter, hash, terms }
     }
 
+    #[inline(always)]
+    fn engine(&self) -> &'a Engine {
+        self.limiter.engines.under(self.terms)
+    }
+
     #[inline]
     fn has_counter_of(&self, other: &Claim<'_>) -> bool {
         self.hash == other.hash && ptr::eq(self.limiter, other.limiter)
@@ -41,14 +46,13 @@ impl<'a> Claim<'a> {
     #[inline(always)]
     pub(crate) fn peek(&self) -> Decision {
         let Self { limiter, hash, terms } = *self;
-        limiter
-            .engine
+        self.engine()
             .peek(hash, terms.cost(), terms.limit_under(limiter.quota))
             .peek(limiter.quota, terms)
     }
 
     pub(crate) fn reset(&self) -> bool {
-        self.limiter.engine.reset(self.hash)
+        self.engine().reset(self.hash)
     }
 }
 
@@ -111,7 +115,7 @@ pub(crate) fn check<'a, T>(
     wrap: impl Fn(Summary) -> T,
 ) -> T {
     // The limiters of a plan have one clock.
-    let reading = claim(0).limiter.engine.reading();
+    let reading = claim(0).limiter.engines.usual.reading();
     let mut prepared = [None; FEW_LIMITS];
     let Some(prepared) = prepared.get_mut(..count) else {
         return check_in_turn(count, claim, reading, &[], wrap);
@@ -119,7 +123,7 @@ pub(crate) fn check<'a, T>(
     let (mut tightest, mut least) = (0, Tightness::NONE);
     for (position, prepared) in prepared.iter_mut().enumerate() {
         let Claim { limiter, hash, terms } = claim(position);
-        let charge = match limiter.engine.prepare(hash, terms, reading) {
+        let charge = match limiter.engines.usual.prepare(hash, terms, reading) {
             Ok(charge) => *prepared.insert(charge),
             Err(Unprepared::Unusual) => return check_in_turn(count, claim, reading, &[], wrap),
             Err(Unprepared::Refused(tally)) => {
@@ -164,12 +168,12 @@ fn check_in_turn<'a, T>(
         &mut long[..count]
     };
     // Each charge waits for the one before, so their cache misses would not overlap by themselves.
-    (0..count).map(claim).for_each(|claim| claim.limiter.engine.prefetch(claim.hash));
+    (0..count).map(claim).for_each(|claim| claim.engine().prefetch(claim.hash));
     let mut earlier = Summary::NO_LIMIT;
     for (position, &charge) in committed.iter().flatten().enumerate() {
         let Claim { limiter, hash, terms } = claim(position);
         let decision;
-        (decision, spent[position]) = limiter.engine.committed(charge, hash, terms, reading);
+        (decision, spent[position]) = limiter.engines.usual.committed(charge, hash, terms, reading);
         earlier = earlier.and(Summary { position, decision });
     }
     spend_all(claim, Some(reading), spent, (committed.len(), earlier), |_, _| {}, wrap)
@@ -188,7 +192,7 @@ fn refuse_prepared<'a, T>(
     let mut longest = Summary { position: first, decision: tally.check(limiter.quota, terms) };
     for position in first + 1..count {
         let claim @ Claim { limiter, hash, terms } = claim(position);
-        let decision = match limiter.engine.prepare(hash, terms, reading) {
+        let decision = match limiter.engines.usual.prepare(hash, terms, reading) {
             Ok(_) => continue,
             Err(Unprepared::Refused(tally)) => tally.check(limiter.quota, terms),
             Err(Unprepared::Unusual) => claim.peek(),
@@ -229,7 +233,8 @@ fn spend_all<'a, T>(
 ) -> T {
     for position in next..spent.len() {
         let Claim { limiter, hash, terms } = claim(position);
-        let decision = limiter.engine.charge_into(&mut spent[position], hash, terms, reading);
+        let decision =
+            limiter.engines.under(terms).charge_into(&mut spent[position], hash, terms, reading);
         if !decision.is_allowed() {
             return wrap(refuse(claim, spent, Summary { position, decision }, tell));
         }
@@ -248,7 +253,7 @@ fn refuse<'a>(
     mut tell: impl FnMut(usize, Decision),
 ) -> Summary {
     for (at, &spent) in spent[..refusal.position].iter().enumerate().rev() {
-        claim(at).limiter.engine.refund(spent, spent.cost());
+        claim(at).engine().refund(spent, spent.cost());
     }
     Summary::of((0..spent.len()).map(|at| {
         let peek = peek_after(claim(at), (0..at).map(claim));

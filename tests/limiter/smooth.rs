@@ -48,6 +48,43 @@ fn refill_does_not_drift() {
 }
 
 #[test]
+fn a_small_burst_is_exact_under_a_large_limit_and_under_any_limit_of_a_key() {
+    const DAY: u64 = 86_400_000;
+    let rig = Rig::new(Quota::per_day(1_000_003).smooth().with_burst(10).unwrap());
+    let mut start = 0;
+    for limit in [1_000_003, 4_000_037, 200_003] {
+        let terms = ONE.with_limit(limit, 0);
+        rig.clock.set_unix_millis(start);
+        let burst = rig.peek("a", terms).limit();
+        assert!(rig.check_with("a", terms.with_cost(burst)).is_allowed());
+        for unit in 1..=30_000 {
+            let due = start + (unit * DAY).div_ceil(limit.into());
+            let passes = [due - 1, due].map(|millis| {
+                rig.clock.set_unix_millis(millis);
+                rig.check_with("a", terms).is_allowed()
+            });
+            assert_eq!(passes, [false, true], "unit {unit} at {limit}");
+        }
+        start += DAY;
+    }
+    let slowest = ONE.with_limit(1, 0);
+    let passes = [start, start + DAY - 1, start + DAY].map(|millis| {
+        rig.clock.set_unix_millis(millis);
+        rig.check_with("a", slowest).is_allowed()
+    });
+    assert_eq!(passes, [true, false, true]);
+    assert!(rig.check("a").is_allowed());
+    assert_eq!(rig.stats().keys_in_use, 2);
+}
+
+#[test]
+fn a_key_whose_burst_cannot_be_scaled_in_full_still_refills_at_its_own_rate() {
+    let (rig, own) = (Rig::new(bucket(1, 1_000_000)), ONE.with_limit(4_000_000_000, 0));
+    assert!(rig.check_with("a", own.with_cost(u32::MAX)).is_allowed());
+    assert!((1_999_999_999..=2_000_000_000).contains(&rig.at(0.5).peek("a", own).available()));
+}
+
+#[test]
 fn a_key_with_its_own_limit_has_its_burst_scaled() {
     let rig = Rig::new(bucket(10, 20));
     let bursts = [5, 30, 0].map(|limit| rig.check_with("a", ONE.with_limit(limit, 1)).limit());

@@ -112,7 +112,12 @@ fn model_with_preemptions<const N: usize>(
         builder.preemption_bound.get_or_insert(preemptions);
         builder.check(move || {
             let time = Time(Arc::new(AtomicU64::new(59)));
-            let engine = Engine::new(quota, &sizes, Source::Precise(Arc::new(time.clone())));
+            let engine = Engine::new(
+                quota,
+                quota.window_millis(),
+                &sizes,
+                Source::Precise(Arc::new(time.clone())),
+            );
             scenario(Rig { engine: Arc::new(engine.unwrap()), time, quota });
         });
     }

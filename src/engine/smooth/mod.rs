@@ -7,9 +7,11 @@
 mod credits;
 mod rate;
 mod refund;
+mod timescale;
 
 use self::credits::Credits;
 use self::rate::Rate;
+pub(super) use self::timescale::Timescale;
 use super::Retry;
 use super::kind::{Charge, Demand, Kind, Mark, Refund};
 use super::table::{Cell, State};
@@ -22,8 +24,8 @@ const INEXACT: u64 = 1 << 43;
 
 pub(super) struct Smooth {
     quota: Quota,
-    /// The timeline's window: whole quota windows, and long enough for any burst to refill.
-    pub(super) length: u64,
+    /// The timeline's window, which is long enough for a burst to refill.
+    length: u64,
     rate: Rate,
     credits: Credits,
 }
@@ -47,9 +49,8 @@ struct Now {
 }
 
 impl Smooth {
-    pub(super) fn new(quota: Quota, credit_ledgers: usize) -> Option<Self> {
+    pub(super) fn new(quota: Quota, length: u64, credit_ledgers: usize) -> Option<Self> {
         let (limit, window) = (quota.limit(), quota.window_millis());
-        let length = quota.refill_millis().next_multiple_of(window);
         let credits = Credits::new(credit_ledgers)?;
         Some(Self { quota, length, rate: Rate::new(limit, window, length), credits })
     }

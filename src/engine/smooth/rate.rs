@@ -3,7 +3,7 @@
 use crate::quota::gcd;
 
 /// The most ticks in one window of the timeline. Three windows then fit in 42 bits.
-const MAX_TICKS: u64 = 1 << 40;
+pub(super) const MAX_TICKS: u64 = 1 << 40;
 const FRACTION_BITS: u32 = 30;
 
 #[derive(Clone, Copy)]
@@ -22,32 +22,25 @@ impl Rate {
     /// `limit` units in `window` milliseconds, on a timeline whose windows are `length` long.
     ///
     /// It is exact if a millisecond and a unit can both be whole ticks. If not, times are rounded
-    /// to a tick, towards a later refill.
+    /// to a tick, towards a later refill. The timeline is the one that serves this limit.
     #[inline]
     pub(super) fn new(limit: u32, window: u64, length: u64) -> Self {
         let limit = u64::from(limit.max(1));
         if limit.saturating_mul(length) <= MAX_TICKS {
             return Self::with(window, limit << FRACTION_BITS, 0, length);
         }
-        let units = limit.saturating_mul(length / window);
-        // Only a key whose scaled burst would be a trillion comes here. It refills more slowly.
-        if units > MAX_TICKS {
-            return Self::common(limit as u32, window, length);
-        }
-        let unit = (window / gcd(limit, window)).min(MAX_TICKS / units);
-        let slack = u64::from(limit * unit % window != 0);
-        Self::with(unit, divide(limit * unit, window).0, slack, length)
+        let units = (u128::from(limit) * u128::from(length)).div_ceil(window.into());
+        let unit = (window / gcd(limit, window)).min((u128::from(MAX_TICKS) / units) as u64);
+        let (per_milli, is_cut) = divide(u128::from(limit) * u128::from(unit), window);
+        let slack = u64::from(is_cut || per_milli.trailing_zeros() < FRACTION_BITS);
+        Self::with(unit, per_milli, slack, length)
     }
 
     /// The same in ticks that do not depend on the limit, for a bucket that several keys share.
     pub(super) fn common(limit: u32, window: u64, length: u64) -> Self {
         let per_milli = MAX_TICKS / length;
-        Self::with(
-            (window * per_milli).div_ceil(limit.max(1).into()),
-            per_milli << FRACTION_BITS,
-            0,
-            length,
-        )
+        let unit = (u128::from(window) * u128::from(per_milli)).div_ceil(limit.max(1).into());
+        Self::with(unit as u64, per_milli << FRACTION_BITS, 0, length)
     }
 
     #[inline(always)]
@@ -65,15 +58,15 @@ impl Rate {
     /// The milliseconds in which `ticks` are sure to have passed.
     #[inline(always)]
     pub(super) fn millis(self, ticks: u64) -> u64 {
-        let (whole, is_cut) = divide(ticks, self.per_milli);
+        let (whole, is_cut) = divide(ticks.into(), self.per_milli);
         whole + u64::from(is_cut)
     }
 }
 
 /// Divides in fixed point, and says whether the result was rounded down.
 #[inline(always)]
-fn divide(whole: u64, by: u64) -> (u64, bool) {
-    let scaled = u128::from(whole) << FRACTION_BITS;
+fn divide(whole: u128, by: u64) -> (u64, bool) {
+    let scaled = whole << FRACTION_BITS;
     match u64::try_from(scaled) {
         // Several times as fast as a division in 128 bits.
         Ok(scaled) => (scaled / by, scaled % by != 0),

@@ -13,6 +13,7 @@ mod platform {
     /// another CPU takes over from a stalled timekeeper.
     const LAG_TICKS: u64 = 8;
 
+    #[derive(Clone)]
     pub(crate) struct Kernel {
         lag_millis: u64,
         counter: Option<Counter>,
@@ -62,6 +63,7 @@ mod platform {
     use crate::engine::time::Lag;
     use crate::engine::time::lease::Lease;
 
+    #[derive(Clone)]
     pub(crate) enum Kernel {}
 
     impl Kernel {

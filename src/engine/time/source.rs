@@ -8,6 +8,7 @@ use super::lease::Lease;
 use crate::Clock;
 use crate::quota::LAST_UNIX_MILLIS;
 
+#[derive(Clone)]
 pub(crate) enum Source {
     Kernel(Kernel),
     Precise(Arc<dyn Clock>),

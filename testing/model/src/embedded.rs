@@ -84,7 +84,10 @@ impl Subject for Embedded {
 
     fn set_clock(&mut self, unix_millis: u64) {
         self.clock.set_unix_millis(unix_millis);
-        let _shows_it_the_time = self.limiter.peek("nobody", Terms::new());
+        // A bucket's keys can be on several timelines, depending on their limits.
+        for limit in (0..u32::BITS).step_by(4).map(|bits| 1 << bits).chain([u32::MAX]) {
+            let _shows_it_the_time = self.limiter.peek("nobody", Terms::new().with_limit(limit, 0));
+        }
     }
 
     fn check(&mut self, key: u8, terms: Terms) -> Decision {
@@ -133,6 +136,9 @@ impl Subject for Embedded {
         }
         let (limit, window) = (u128::from(terms.limit_under(quota)), quota.window().as_millis());
         if !quota.is_smooth() || limit == 0 {
+            return 0;
+        }
+        if u128::from(terms.burst_under(quota)) * window < 1 << 32 {
             return 0;
         }
         let windows = u128::from(quota.burst().div_ceil(quota.limit().max(1)).max(1));

@@ -148,10 +148,6 @@ fn starts() -> impl Strategy<Value = u64> {
 
 fn steps(quota: Quota, own_limit: u32, crowd: u16) -> impl Strategy<Value = Step> + use<> {
     let window = quota.window().as_millis() as i64;
-    // An embedded bucket's refill slows once its scaled burst is far past `u32::MAX`.
-    let own_limit = u64::from(own_limit)
-        .min((1 << 38) / u64::from(quota.burst().div_ceil(quota.limit().max(1)).max(1)))
-        as u32;
     let own = move |revision| Terms::new().with_limit(own_limit, revision);
     let bursts = [quota.burst(), own(0).burst_under(quota)];
     let costs = prop_oneof![
