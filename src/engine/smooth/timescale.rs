@@ -24,7 +24,7 @@ pub(in crate::engine) struct Timescale {
 }
 
 impl Timescale {
-    /// One for each limit from 0 to `u32::MAX`, and so at most five. A window needs only one.
+    /// Together they serve each limit from 0 to `u32::MAX` once. A window has one, and a bucket up to four.
     pub(in crate::engine) fn all(quota: Quota) -> impl Iterator<Item = Self> {
         let longest = quota.refill_millis().next_multiple_of(quota.window_millis());
         successors(Some(Self::from(0, longest, quota)), move |longer| {
@@ -88,7 +88,7 @@ mod tests {
                 }
             }
         }
-        assert!((3..=5).contains(&most), "{most}");
+        assert_eq!(most, 4);
     }
 
     #[test]
