@@ -8,10 +8,14 @@ use core::ptr;
 
 use super::bucket::Place;
 use super::search::{ALL, Miss};
+use super::shape::Level;
 use super::slot::Slot;
 use super::{Cell, State, Table};
 use crate::engine::Retry;
 use crate::engine::time::{Epoch, Period};
+
+/// A key that gets past so many full buckets is probably in a flood, and will visit all of them.
+const LONG_SEARCH: usize = 6;
 
 impl Table {
     /// The key's cell, taking a slot for it if it has none.
@@ -30,6 +34,10 @@ impl Table {
                 }
                 Place::Own(slot) => (slot, false),
                 Place::Free { slot, is_only } => (self.take(slot, hash, period, passed)?, is_only),
+                Place::Full if passed == LONG_SEARCH => {
+                    self.prefetch_rest(level, hash);
+                    continue;
+                }
                 Place::Full => continue,
             };
             // A thread in a later period either finds our tag and retires the slot, or fails us here.
@@ -40,6 +48,12 @@ impl Table {
             return self.move_into(slot, hash, period, passed);
         }
         self.claim_without_room(hash, period)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn prefetch_rest(&self, level: &Level, hash: u64) {
+        level.probes(hash).for_each(|line| self.bucket(line).prefetch());
     }
 
     /// Claims a slot that was free, after `passed` buckets that were full.
