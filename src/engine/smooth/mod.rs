@@ -207,10 +207,15 @@ impl Kind for Smooth {
         demand: Demand,
     ) -> Result<Charge, Retry> {
         let state = cell.state.or_empty(moment.epoch());
-        if state.payload() & INEXACT != 0 || demand.limit != self.quota.limit() {
+        if state.payload() & INEXACT != 0 {
             return Err(Retry);
         }
-        let debt = Debt::read(state, 0, self.rate, moment);
+        let rate = if demand.limit == self.quota.limit() {
+            self.rate
+        } else {
+            Rate::undivided(demand.limit, self.quota.window_millis(), self.length).ok_or(Retry)?
+        };
+        let debt = Debt::read(state, 0, rate, moment);
         self.spend(cell, debt, Now::read(moment, debt.rate)?, moment, demand)
     }
 

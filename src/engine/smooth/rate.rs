@@ -25,10 +25,20 @@ impl Rate {
     /// to a tick, towards a later refill. The timeline is the one that serves this limit.
     #[inline]
     pub(super) fn new(limit: u32, window: u64, length: u64) -> Self {
+        Self::undivided(limit, window, length)
+            .unwrap_or_else(|| Self::divided(limit, window, length))
+    }
+
+    /// The same, if the ticks fit without looking for a common factor or rounding.
+    #[inline(always)]
+    pub(super) fn undivided(limit: u32, window: u64, length: u64) -> Option<Self> {
         let limit = u64::from(limit.max(1));
-        if limit.saturating_mul(length) <= MAX_TICKS {
-            return Self::with(window, limit << FRACTION_BITS, 0, length);
-        }
+        let per_window = limit.checked_mul(length).filter(|&ticks| ticks <= MAX_TICKS)?;
+        Some(Self { unit: window, per_milli: limit << FRACTION_BITS, slack: 0, per_window })
+    }
+
+    fn divided(limit: u32, window: u64, length: u64) -> Self {
+        let limit = u64::from(limit);
         let units = (u128::from(limit) * u128::from(length)).div_ceil(window.into());
         let unit = (window / gcd(limit, window)).min((u128::from(MAX_TICKS) / units) as u64);
         let (per_milli, is_cut) = divide(u128::from(limit) * u128::from(unit), window);
