@@ -118,7 +118,7 @@ where
                 Ok(Ok((identity, report))) => {
                     request.extensions_mut().insert(identity);
                     share_usage(report.as_ref(), &request);
-                    response::reported(inner.call(request).await, report)
+                    response::reported(inner.call(request).await, report.as_ref())
                 }
                 Err(denial) => response::answered(denial, request),
                 Ok(Err(reply)) => response::from_reply(reply, request),

@@ -32,7 +32,7 @@ pin_project! {
 }
 
 impl<F, B> LimitFuture<F, B> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn ruled(
         ruling: Result<Option<Report>, Reply>,
         inner: &impl Service<ServiceRequest, Future = F>,
@@ -58,11 +58,11 @@ impl<F, B> LimitFuture<F, B> {
 impl<F: Future<Output = Result<ServiceResponse<B>, Error>>, B> Future for LimitFuture<F, B> {
     type Output = Outcome<B>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         match self.project().state.project() {
             Projected::Passed { future, report } => {
-                future.poll(cx).map(|outcome| response::reported(outcome, report.take()))
+                future.poll(cx).map(|outcome| response::reported(outcome, report.as_ref()))
             }
             Projected::Stopped { outcome } => {
                 Poll::Ready(*outcome.take().expect("polled after it finished"))

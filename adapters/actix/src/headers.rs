@@ -35,7 +35,7 @@ impl ResponseHeaders for Headers<'_> {
         // A call in each arm builds the line where it is read. Copying it there would stall.
         match (value.as_static(), value.as_integer()) {
             (Some(text), _) => self.set_unless_taken(field, HeaderValue::from_static(text)),
-            (None, Some(integer)) => self.set_unless_taken(field, HeaderValue::from(integer)),
+            (None, Some(integer)) => self.set_unless_taken(field, digits(integer)),
             (None, None) => self.set_unless_taken(field, value.with_bytes(text)),
         }
     }
@@ -87,4 +87,10 @@ pub(crate) fn add_content_type(map: &mut HeaderMap, content_type: &'static str) 
 
 fn text(line: &[u8]) -> HeaderValue {
     HeaderValue::from_bytes(line).expect("the core writes only what a header may hold")
+}
+
+/// `HeaderValue::from` in actix's version of `http` starts with an empty buffer and grows it.
+#[inline]
+fn digits(integer: u64) -> HeaderValue {
+    text(itoa::Buffer::new().format(integer).as_bytes())
 }

@@ -77,7 +77,7 @@ where
 
     forward_ready!(inner);
 
-    #[inline]
+    #[inline(always)]
     fn call(&self, request: ServiceRequest) -> Self::Future {
         let step = self.policy.rule(&RequestHead::of(&request));
         match step {

@@ -33,21 +33,27 @@ pub fn refusal(decision: Decision, dialect: Dialect) -> Option<HttpResponse> {
     Reply::for_decision(decision, dialect).map(render)
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn reported<B>(
-    mut outcome: Result<ServiceResponse<B>, Error>,
-    report: Option<Report>,
+    outcome: Result<ServiceResponse<B>, Error>,
+    report: Option<&Report>,
 ) -> Outcome<B> {
+    let mut outcome = outcome.map(ServiceResponse::map_into_left_body);
     match (&mut outcome, report) {
-        (Ok(response), Some(report)) => finish(&report, response.response_mut()),
-        // An error from middleware further in becomes a response only after all middleware.
-        (Err(error), Some(report)) => error.add_response_mapper(move |mut response| {
-            finish(&report, &mut response);
-            response
-        }),
+        (Ok(response), Some(report)) => finish(report, response.response_mut()),
+        (Err(error), Some(report)) => finish_later(report.clone(), error),
         (_, None) => {}
     }
-    outcome.map(ServiceResponse::map_into_left_body)
+    outcome
+}
+
+/// An error from middleware further in becomes a response only after all middleware.
+#[cold]
+fn finish_later(report: Report, error: &mut Error) {
+    error.add_response_mapper(move |mut response| {
+        finish(&report, &mut response);
+        response
+    });
 }
 
 #[inline]
