@@ -69,33 +69,43 @@ where
 {
     type Output = Result<Response<ResponseBody<Out>>, T::Error>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        loop {
-            match self.as_mut().project().state.project() {
-                Projected::Passed { future, report } => {
-                    let response = ready!(future.poll(cx))?;
-                    return Poll::Ready(Ok(response::reported(response, report.as_ref())));
-                }
-                Projected::Stopped { reply } => {
-                    return Poll::Ready(Ok(response::from_reply(reply.take().expect(FINISHED))));
-                }
-                Projected::Waiting { parked } => {
-                    let answer = &mut parked.as_deref_mut().expect(FINISHED).answer;
-                    let usage = ready!(Pin::new(answer).poll(cx));
-                    let Parked { policy, mut inner, mut request, .. } =
-                        *parked.take().expect(FINISHED);
-                    let ruling = policy.conclude(&usage, &RequestHead::of(&request));
-                    self.set(match ruling {
-                        Ok(report) => {
-                            share_usage(report.as_ref(), &mut request);
-                            Self::passed(report, &mut inner, request)
-                        }
-                        Err(reply) => Self::stopped(reply),
-                    });
-                }
-            }
+        if matches!(self.state, State::Waiting { .. }) {
+            ready!(self.as_mut().poll_store(cx));
         }
+        match self.project().state.project() {
+            Projected::Passed { future, report } => {
+                let response = ready!(future.poll(cx))?;
+                Poll::Ready(Ok(response::reported(response, report.as_ref())))
+            }
+            Projected::Stopped { reply } => {
+                Poll::Ready(Ok(response::from_reply(reply.take().expect(FINISHED))))
+            }
+            Projected::Waiting { .. } => unreachable!("the store has answered"),
+        }
+    }
+}
+
+impl<F, T: Service<Request<In>>, In> LimitFuture<KeyPolicy<F>, T, In> {
+    /// Leaves the waiting state once the store has answered. Keeping this out of `poll` lets a
+    /// router inline that, and so move the response fewer times.
+    #[inline(never)]
+    fn poll_store(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        if let Projected::Waiting { parked } = self.as_mut().project().state.project() {
+            let answer = &mut parked.as_deref_mut().expect(FINISHED).answer;
+            let usage = ready!(Pin::new(answer).poll(cx));
+            let Parked { policy, mut inner, mut request, .. } = *parked.take().expect(FINISHED);
+            let ruling = policy.conclude(&usage, &RequestHead::of(&request));
+            self.set(match ruling {
+                Ok(report) => {
+                    share_usage(report.as_ref(), &mut request);
+                    Self::passed(report, &mut inner, request)
+                }
+                Err(reply) => Self::stopped(reply),
+            });
+        }
+        Poll::Ready(())
     }
 }
 

@@ -83,7 +83,7 @@ where
         self.inner.poll_ready(cx)
     }
 
-    #[inline]
+    #[inline(always)]
     fn call(&mut self, mut request: Request<In>) -> Self::Future {
         let step = self.layer.0.rule(&RequestHead::of(&request));
         match step {
