@@ -234,3 +234,30 @@ fn a_stalled_refund_lowers_no_entry_that_took_the_place_of_its_own() {
         assert!(rig.at(130).left(A) >= 4);
     });
 }
+
+/// Two threads write the same new entry. One commits `cost` units at t=10, and the other's swap,
+/// which would date them at t=15, stalls until they have expired and their room is taken.
+fn entry_write_against_a_full_count(rig: &Rig, cost: u32, next: u64) {
+    rig.spend_at([1, 2, 3, 4]);
+    let other = rig.at(10).clone();
+    let stalled = spawn(move || {
+        other.time.0.fetch_max(15, loom::sync::atomic::Ordering::SeqCst);
+        other.check(A)
+    });
+    assert!(rig.engine.charge(A, Terms::new().with_cost(cost)).is_allowed());
+    let [first, second, _] = rig.spend_at([next, 21, 22]);
+    // The first refund has the log chained, and the second has it searched.
+    assert!(rig.engine.refund(first, 1));
+    let rest = rig.at(70).engine.charge(A, Terms::new().with_cost(u32::MAX - 3));
+    assert!(rig.engine.refund(second, 1));
+    stalled.join().unwrap();
+    let left = rig.left(A);
+    assert!(!rest.is_allowed() || left <= 2, "{left} left");
+}
+
+#[test]
+fn a_stalled_entry_write_does_not_wrap_the_count() {
+    rolling(u32::MAX, |rig| entry_write_against_a_full_count(&rig, 1 << 30, 20));
+    rolling(u32::MAX, |rig| entry_write_against_a_full_count(&rig, 3 << 30, 20));
+    rolling(u32::MAX, |rig| entry_write_against_a_full_count(&rig, 3 << 30, 15));
+}

@@ -45,7 +45,7 @@ impl<'a> Log<'a> {
         if !self.is_current || self.tip.head.is(Head::SEALED) {
             return Ok(None);
         }
-        let mut tip = self.tip;
+        let tip = self.tip;
         let (len, total) = (tip.head.len(), tip.head.total());
         let last = tip.entry(len.wrapping_sub(1), frame);
         let time =
@@ -53,36 +53,40 @@ impl<'a> Log<'a> {
         // The last entry stays even if it has expired, so that no segment is ever empty.
         let kept =
             count.expired.map_or(tip.head, |expired| tip.without(expired.min(len.wrapping_sub(1))));
-        let commit = |seen: Head, added| {
+        let commit = |seen: Head, kept: Head, added| {
             tip.head_word.compare_and_swap(seen.0, kept.plus(added, total.wrapping_add(units)).0)
         };
         if time <= last.time {
             window.period().confirm()?;
-            return commit(tip.head, 0).map(|()| Some(last.time));
+            return commit(tip.head, kept, 0).map(|()| Some(last.time));
         }
         // An entry that a refund has emptied is used again.
         let added = usize::from(last.before != total);
-        let word = tip.entry_word(len.wrapping_sub(1).wrapping_add(added));
-        if len + added > tip.capacity() {
-            if kept.len() == len {
-                return Ok(None);
-            }
-            // The new entry takes an expired one's word, so that one is dropped from the head first.
-            window.period().confirm()?;
-            tip.head_word.compare_and_swap(tip.head.0, kept.0)?;
-            tip.head = kept;
+        let is_full = len + added > tip.capacity();
+        if is_full && kept.len() == len {
+            return Ok(None);
         }
-        // Every thread that saw this head writes the same total here, so any of them may commit the
-        // entry. A thread writes only if its time is still the latest, so the time never falls.
+        // Threads that saw this head in one millisecond write the same entry, so any of them may
+        // commit it. A thread writes only if its time is still the latest, so the time never falls.
+        let word = tip.entry_word(len.wrapping_sub(1).wrapping_add(added));
         let seen = word.load();
+        let found = Entry::from_word(seen, frame);
         // A refund may have lowered the empty entry since, and reusing it would undo that.
-        let was_lowered = added == 0 && seen as u32 != total;
+        let was_lowered = added == 0 && found.before != total;
         if was_lowered || window.latest()? != count.now.millis {
             return Err(Retry);
         }
         reader.confirm(tip)?;
+        // The head changes first if this word is an expired entry's, or if another thread could yet
+        // commit units to it at an earlier time. A committed unit must never be dated anew.
+        let (mut head, mut kept) = (tip.head, kept);
+        if is_full || found.before == total && found.time != time {
+            kept = kept.plus(0, total);
+            tip.head_word.compare_and_swap(head.0, kept.0)?;
+            head = kept;
+        }
         word.compare_and_swap(seen, Entry { time, before: total }.replacing(seen, frame))?;
-        commit(tip.head, added).map(|()| Some(time))
+        commit(head, kept, added).map(|()| Some(time))
     }
 }
 
