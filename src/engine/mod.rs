@@ -20,6 +20,8 @@ mod resets;
 mod rolling;
 mod set;
 mod smooth;
+#[cfg(all(test, not(ratewindow_loom)))]
+mod stalls;
 mod table;
 #[cfg(all(test, not(ratewindow_loom)))]
 mod tests;

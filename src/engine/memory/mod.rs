@@ -25,12 +25,16 @@ pub(crate) struct Word(platform::AtomicU64);
 impl Word {
     #[inline(always)]
     pub(super) fn load(&self) -> u64 {
+        #[cfg(all(test, not(ratewindow_loom)))]
+        super::stalls::step();
         platform::load(&self.0)
     }
 
     /// Writes `new` if the word still holds `seen`.
     #[inline(always)]
     pub(super) fn compare_and_swap(&self, seen: u64, new: u64) -> Result<(), Retry> {
+        #[cfg(all(test, not(ratewindow_loom)))]
+        super::stalls::step();
         self.0.compare_exchange(seen, new, SeqCst, SeqCst).map(drop).map_err(|_| Retry)
     }
 

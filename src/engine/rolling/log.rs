@@ -81,7 +81,7 @@ impl<'a> Log<'a> {
         // commit units to it at an earlier time. A committed unit must never be dated anew.
         let (mut head, mut kept) = (tip.head, kept);
         if is_full || found.before == total && found.time != time {
-            kept = kept.plus(0, total);
+            kept = kept.revised();
             tip.head_word.compare_and_swap(head.0, kept.0)?;
             head = kept;
         }

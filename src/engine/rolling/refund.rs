@@ -60,10 +60,10 @@ fn lower_after(
         (0..segment.head.len()).rev().map(move |index| Position { number, segment, index })
     });
     let lowered = refund.progress.and_then(|last| newest_first.find(|at| address(at) == last));
-    let mut next = chain.next(lowered.unwrap_or(own));
-    while let Some(at) = next {
+    let mut holder = lowered.unwrap_or(own);
+    while let Some(at) = chain.next(holder) {
         let seen = at.word().load();
-        let (entry, first) = (Entry::from_word(seen, frame), own.entry(frame));
+        let (entry, previous) = (Entry::from_word(seen, frame), holder.entry(frame));
         // Once the entry that holds the units has expired, an admission may take their room, and
         // the entries' words.
         if held_at <= frame.now(reader.window)?.cutoff {
@@ -71,12 +71,12 @@ fn lower_after(
         }
         // Where entries have the same time, the units may be in any of them. None gives up more than
         // it has.
-        let held = entry.before.wrapping_sub(first.before);
-        let units = if entry.time == first.time { refund.units.min(held) } else { refund.units };
+        let held = entry.before.wrapping_sub(previous.before);
+        let units = if entry.time == previous.time { refund.units.min(held) } else { refund.units };
         let lowered = Entry { before: entry.before.wrapping_sub(units), ..entry };
         period.confirm()?;
         if at.word().compare_and_swap(seen, lowered.replacing(seen, frame)).is_ok() {
-            (refund.progress, next, held_at) = (Some(address(&at)), chain.next(at), entry.time);
+            (refund.progress, holder, held_at) = (Some(address(&at)), at, entry.time);
         }
     }
     period.confirm()

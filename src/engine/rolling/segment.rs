@@ -6,7 +6,8 @@
 //! | Entry | version 3, pinned 1, time 28, units before it 32 |
 //!
 //! Units are running totals, which wrap. So the units in any span are one subtraction, and entries
-//! are sorted by both of their fields. Every change of them raises the word's version.
+//! are sorted by both of their fields. Every change of them raises an entry's version. A head's
+//! rises only for a new time, so that it takes seconds to wrap however busy its key is.
 
 use super::frame::{Frame, TIME_BITS, Time};
 use crate::engine::memory::{WORDS_PER_LINE, Word, prefetch};
@@ -64,11 +65,17 @@ impl Head {
         Self(self.0 | mark)
     }
 
-    /// The next version, with more entries and another total.
+    /// With more entries and another total.
     #[inline(always)]
     pub(super) const fn plus(self, entries: usize, total: u32) -> Self {
-        let rest = self.0.wrapping_add(Self::VERSION_ONE | (entries as u64) << Self::LEN_SHIFT);
+        let rest = self.0.wrapping_add(entries as u64 * (Self::VERSION_ONE | 1 << Self::LEN_SHIFT));
         Self(rest >> u32::BITS << u32::BITS | total as u64)
+    }
+
+    /// The next version, before an entry is given a new time.
+    #[inline(always)]
+    pub(super) const fn revised(self) -> Self {
+        Self(self.0.wrapping_add(Self::VERSION_ONE))
     }
 }
 
