@@ -10,12 +10,14 @@ use core::net::IpAddr;
 use core::ops::ControlFlow;
 use core::pin::pin;
 use core::task::{Context, Poll, Waker};
+use core::time::Duration;
+use std::sync::mpsc;
 
 use super::adapter::{Report, ResponseHeaders};
 use super::{
     AccountPolicy, AddressPolicy, Attempt, ClientAddress, Denial, Head, KeyPolicy, Permit, Reply,
 };
-use crate::headers::{Field, Value};
+use crate::headers::{Dialect, Field, PolicyName, Value};
 use crate::store::Answer;
 use crate::{Builder, Limiter, ManualClock, Quota, Terms, Usage};
 
@@ -51,7 +53,7 @@ impl Head for Lines {
         Some(PEER.into())
     }
     fn peer_setup(&self) -> &'static str {
-        unreachable!("the peer is known")
+        "call `with_peer`"
     }
     fn as_any(&self) -> &dyn Any {
         &()
@@ -94,21 +96,40 @@ fn refusal(ruled: ControlFlow<Result<Option<Report>, Reply>, Answer<Usage>>) -> 
     ruled.break_value().expect("the embedded limiter answers at once").err()
 }
 
-/// The values of the headers that are in no dialect.
-#[derive(Default)]
-struct OtherHeaders(Vec<String>);
+fn report(policy: &AddressPolicy) -> Report {
+    policy.rule(&Lines(vec![])).break_value().unwrap().unwrap().unwrap()
+}
 
-impl ResponseHeaders for OtherHeaders {
-    fn insert_new(&mut self, _: Field, _: Value) -> bool {
-        true
+/// A response's headers, in the order in which they were written.
+#[derive(Default)]
+struct Written(Vec<(String, String)>);
+
+impl Written {
+    fn values(&self) -> Vec<&str> {
+        self.0.iter().map(|(_, value)| &**value).collect()
     }
-    fn lines(&self, _: Field) -> impl Iterator<Item = &[u8]> {
-        core::iter::empty()
+}
+
+impl ResponseHeaders for Written {
+    fn insert_new(&mut self, field: Field, value: Value) -> bool {
+        let is_new = self.lines(field).next().is_none();
+        if is_new {
+            self.append(field, format!("{value}").as_bytes());
+        }
+        is_new
     }
-    fn remove(&mut self, _: Field) {}
-    fn append(&mut self, _: Field, _: &[u8]) {}
-    fn insert(&mut self, _: &str, line: &[u8]) {
-        self.0.push(String::from_utf8_lossy(line).into());
+    fn lines(&self, field: Field) -> impl Iterator<Item = &[u8]> {
+        let lines = self.0.iter().filter(move |(name, _)| name.eq_ignore_ascii_case(field.name()));
+        lines.map(|(_, value)| value.as_bytes())
+    }
+    fn remove(&mut self, field: Field) {
+        self.0.retain(|(name, _)| !name.eq_ignore_ascii_case(field.name()));
+    }
+    fn append(&mut self, field: Field, line: &[u8]) {
+        self.insert(field.name(), line);
+    }
+    fn insert(&mut self, name: &str, line: &[u8]) {
+        self.0.push((name.into(), String::from_utf8_lossy(line).into()));
     }
 }
 
@@ -143,6 +164,40 @@ fn a_full_table_of_good_keys_lets_no_invented_key_past_the_address_guard() {
     let policy = policy.address_guard(builder(Quota::per_minute(1)).max_keys(1)).unwrap();
     assert!((0..50_000).all(|key| status(&policy, &format!("good-{key}")) == 200));
     assert_eq!(["a", "b", "c"].map(|key| status(&policy, key)), [401, 429, 429]);
+}
+
+#[test]
+fn the_address_guard_remembers_a_key_for_15_minutes_from_its_last_use() {
+    let clock = ManualClock::at_unix_millis(0);
+    let policy = AccountPolicy::with_guard(limiter(9), limiter(9));
+    let policy = policy.address_guard(builder(Quota::per_day(1)).clock(clock.clone())).unwrap();
+    assert_eq!(["good", "bad", "bad"].map(|key| status(&policy, key)), [200, 401, 429]);
+    for (minutes, expected) in [(14, 200), (15, 200), (31, 429)] {
+        clock.advance(Duration::from_secs(minutes * 60));
+        assert_eq!(status(&policy, "good"), expected, "after {minutes} minutes");
+    }
+}
+
+#[test]
+fn authentication_and_the_observer_see_what_is_not_secret_in_a_request() {
+    fn describe(head: &dyn Head) -> String {
+        let lines = [head.header("via"), head.header_from_last("via", 0)];
+        let lines = lines.map(|line| line.map(String::from_utf8_lossy));
+        let (route, peer, setup) = (head.route(), head.peer(), head.peer_setup());
+        format!("{route:?} {} {lines:?} {peer:?} {setup}", head.is_path_ambiguous())
+    }
+    let (seen, heard) = mpsc::channel();
+    let observed = seen.clone();
+    let policy = AccountPolicy::with_guard(limiter(9), limiter(1))
+        .observer(move |_, request| observed.send(describe(&**request)).unwrap());
+    let deny = |attempt: Attempt<_>| {
+        seen.send(describe(&*attempt)).unwrap();
+        Err(Denial::BadCredential(401))
+    };
+    let head = Lines(vec![("via", "a".into()), ("via", "b".into())]);
+    assert_eq!([(); 2].map(|()| admit(&policy, &head, deny)), [401, 429]);
+    let all = r#"Some("/things") false [Some("a"), Some("b")] Some(192.0.2.1) call `with_peer`"#;
+    assert_eq!(heard.try_iter().collect::<Vec<_>>(), [all; 2]);
 }
 
 #[test]
@@ -208,14 +263,40 @@ fn only_a_refusing_decision_makes_a_reply() {
 }
 
 #[test]
+fn the_observer_hears_a_bare_quota_by_the_dialects_name() {
+    let (seen, heard) = mpsc::channel();
+    let policy = AddressPolicy::new(limiter(0))
+        .dialect(Dialect::Draft8Delay(PolicyName::new("logins").unwrap()))
+        .observer(move |_, request| seen.send(request.limit_name().map(String::from)).unwrap());
+    assert!(refusal(policy.rule(&Lines(vec![]))).is_some());
+    assert_eq!(heard.try_recv(), Ok(Some("logins".into())));
+}
+
+#[test]
+fn a_handler_gets_the_usage_only_if_the_policy_shares_it() {
+    let settling = || AddressPolicy::new(limiter(9)).settle(|_| None);
+    assert!(report(&settling()).usage().is_none());
+    assert_eq!(report(&settling().share_usage()).usage().unwrap().decision().remaining(), 8);
+}
+
+#[test]
+fn a_stray_remaining_and_reset_are_not_completed_with_the_policys_limit() {
+    let mut written = Written::default();
+    written.append(Field::RateLimitRemaining, b"0");
+    written.append(Field::RateLimitReset, b"5");
+    report(&AddressPolicy::new(limiter(9))).finish(200, &mut written);
+    assert_eq!(written.values(), ["9", "8", "60"]);
+}
+
+#[test]
 fn a_long_grpc_pushback_fits_32_bits() {
-    let year = Quota::new(1, core::time::Duration::from_secs(365 * 86_400)).unwrap();
+    let year = Quota::new(1, Duration::from_secs(365 * 86_400)).unwrap();
     let policy = AddressPolicy::new(builder(year).build().unwrap());
     let head = Lines(vec![("content-type", "application/grpc".into())]);
     let [_, reply] = [(); 2].map(|()| refusal(policy.rule(&head)));
-    let mut written = OtherHeaders::default();
-    reply.unwrap().write(&mut written);
-    assert_eq!(written.0, ["8", "Rate limit exceeded.", "2147483647"]);
+    let mut written = Written::default();
+    reply.unwrap().without_limit_headers().write(&mut written);
+    assert_eq!(written.values(), ["8", "Rate limit exceeded.", "2147483647"]);
 }
 
 #[test]

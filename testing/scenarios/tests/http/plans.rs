@@ -58,6 +58,16 @@ scenarios! {
         assert_eq!(log.take(), ["minute", "address-minute", "site-minute"]);
     }
 
+    fn the_observer_hears_which_limit_refused_where_the_usage_is_shared(framework) {
+        let log = Log::default();
+        let heard = log.clone();
+        let policy = AddressPolicy::new(Time::start().budget("9/s, 0/h"))
+            .share_usage()
+            .observer(move |_, request| heard.push(request.limit_name().unwrap().into()));
+        assert_eq!(framework.keyed(policy).serve().get(&[]).status, 429);
+        assert_eq!(log.take(), ["hour"]);
+    }
+
     fn an_accounts_plan_can_limit_addresses(framework) {
         let policy = accounts(&Time::start(), "9/min, 1/min per address");
         let server = framework.accounts(policy, &Directory::new()).serve();
@@ -75,9 +85,30 @@ scenarios! {
         }
     }
 
+    fn a_limit_keeps_its_own_name_and_a_nameless_one_takes_the_dialects(framework) {
+        for (plan, expected) in [
+            ("burst: 1/s", r#""burst";q=1;w=1"#),
+            ("default: 1/s", r#""api";q=1;w=1"#),
+            ("default: 1/s, 9/min", r#""api";q=1;w=1, "minute";q=9;w=60"#),
+        ] {
+            let dialect = Dialect::Draft8Delay(PolicyName::new("api").unwrap());
+            let server = framework.keyed(AddressPolicy::new(Time::start().budget(plan)).dialect(dialect)).serve();
+            assert_eq!(server.get(&[]).header("ratelimit-policy"), Some(expected), "{plan}");
+        }
+    }
+
+    fn a_refusal_describes_the_limit_that_can_never_fit_its_cost(framework) {
+        let policy = AddressPolicy::new(Time::start().budget("2/s, 4/h"))
+            .terms(|request| Terms::new().with_cost(if request.method() == "GET" { 2 } else { 3 }))
+            .share_usage();
+        let server = framework.keyed(policy).serve();
+        assert_eq!(server.get(&[]).status, 200);
+        assert_eq!(server.send("POST /api/v1/things", &[]).ratelimit(), "429 2 0 1750000021 retry 1");
+    }
+
     fn a_policy_settles_from_the_status(framework) {
         let time = Time::start();
-        for budget in [time.budget("2/min rolling, 9/h"), later(time.fixed(2))] {
+        for budget in [time.fixed(2).into(), time.budget("2/min rolling, 9/h"), later(time.fixed(2))] {
             let policy = AddressPolicy::new(budget).settle(|status| (status < 400).then_some(0));
             let server = framework.keyed(policy).serve();
             let got = [&[][..], &[], &[], &["x-fail: 1"], &[], &["x-fail: 1"], &[]].map(|lines| server.get(lines).status);
@@ -119,9 +150,11 @@ scenarios! {
 
 #[cfg(unix)]
 scenarios! {
-    fn a_limit_per_address_needs_an_address_even_where_there_is_a_key(framework) {
-        let policy = KeyPolicy::keyed_by(Time::start().budget("9/min per address"), |_| Some("all"));
-        let [response] = framework.keyed(policy).get_without_peer([&[]]);
-        assert_eq!(response.status, 500);
+    fn a_request_with_a_key_needs_an_address_only_for_a_limit_per_address(framework) {
+        for (plan, status) in [("9/min per address", 500), ("9/min, 9/h", 200)] {
+            let policy = KeyPolicy::keyed_by(Time::start().budget(plan), |_| Some("all"));
+            let [response] = framework.keyed(policy).get_without_peer([&[]]);
+            assert_eq!(response.status, status, "{plan}");
+        }
     }
 }

@@ -41,6 +41,11 @@ scenarios! {
         assert_eq!(server.get(&[]).ratelimit(), "429 1 0 1750000030 retry 10");
     }
 
+    fn a_limit_in_shadow_mode_adds_no_retry_after_to_a_pass(framework) {
+        let server = framework.stacked(policy(0, 60).shadow(true), policy(9, 10)).serve();
+        assert_eq!(server.get(&[]).ratelimit(), "200 0 0 1750000080");
+    }
+
     fn an_error_from_further_in_reports_the_least_left_too(framework) {
         let server = framework.stacked(policy(20, 60), policy(2, 10)).serve();
         assert_eq!(server.get(&["x-fail: 1"]).ratelimit(), "503 2 1 1750000030");

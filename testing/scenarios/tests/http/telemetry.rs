@@ -49,7 +49,8 @@ fn overflow_for_two_minutes() {
         time.set_secs(secs);
         flood(&addresses);
         flood(&budget);
-        for _ in 0..10 {
+        for later in 0..10 {
+            time.set_secs(secs + later);
             runtime.block_on(app.clone().oneshot(Request::new(Body::empty()))).unwrap();
         }
     }
@@ -100,6 +101,18 @@ fn tracing_gets_each_refusal_without_the_credential() {
             r#"INFO ratewindow: event="budget_refused" method="GET" path="/things" limit_name="default" account="acme\nforged" limit=1 retry_after=60"#,
         ]
     );
+}
+
+#[test]
+fn tracing_gets_a_missing_address_as_an_error_with_its_remedy() {
+    let app = Router::new().layer(LimitLayer::new(AddressPolicy::new(Time::start().fixed(9))));
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let lines = traced(|| drop(runtime.block_on(app.oneshot(Request::new(Body::empty())))));
+    let is_it = |line: &String| {
+        line.starts_with(r#"ERROR ratewindow: event="no_client_address""#)
+            && line.contains("into_make_service_with_connect_info")
+    };
+    assert!(lines.iter().any(is_it), "{lines:?}");
 }
 
 struct Counting(Log, Key);

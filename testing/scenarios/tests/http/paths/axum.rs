@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use ratewindow::policy::{AccountPolicy, Event, KeyPolicy, Permit};
-use ratewindow_tower::{AccountLayer, LimitLayer};
+use ratewindow_tower::{AccountLayer, Attempt, LimitLayer};
 use tower::util::MapRequestLayer;
 use tower::{Layer, Service, ServiceExt};
 use tower_http::normalize_path::NormalizePath;
@@ -151,6 +151,22 @@ async fn such_a_path_is_never_exempt_but_is_served_if_no_scope_depends_on_it() {
 
     let outside = Router::new().nest_service("/api", routes()).layer(accounts(policy()));
     assert_eq!(get(&outside, "/api/f/a//b", &seen).await, "200 counted");
+}
+
+#[tokio::test]
+async fn authentication_and_the_observer_can_tell_such_a_path() {
+    let seen = Log::default();
+    let (heard, asked) = (seen.clone(), seen.clone());
+    let policy = AccountPolicy::with_guard(Time::start().fixed(9), Time::start().fixed(0))
+        .shadow(true)
+        .observer(move |_, request| heard.push(request.is_path_ambiguous().to_string()));
+    let accounts = AccountLayer::new(policy, move |attempt: Attempt| {
+        asked.push(attempt.is_path_ambiguous().to_string());
+        ready(Ok(Permit::new(1, ())))
+    });
+    let app = Router::new().nest_service("/api", routes()).layer(accounts);
+    assert_eq!(get(&app, "/api/f/a//b", &seen).await, "200 counted true true");
+    assert_eq!(get(&app, "/api/f/a/b", &seen).await, "200 counted false false");
 }
 
 #[tokio::test]
