@@ -1,5 +1,8 @@
 //! Requests that cost more than one unit.
 
+use std::collections::VecDeque;
+use std::time::Duration;
+
 use ratewindow::pacer::{Cost, Pacing, Reply};
 
 use crate::client::{Client, left, left_of, retry_after, secs};
@@ -59,6 +62,26 @@ fn a_cost_above_half_the_limit_is_learned_from_one_refusal() {
 }
 
 #[test]
+fn a_refusal_with_units_left_teaches_no_cost() {
+    let mut client = Client::after(left_of(15, 5, 60));
+    let mut refusal = left_of(15, 5, 60);
+    refusal.refused = true;
+    client.exchange(refusal);
+    client.sleep_with_jitter(secs(1));
+    client.exchange(left_of(15, 4, 59));
+    assert_eq!(client.burst().len(), 1);
+}
+
+#[test]
+fn a_refusal_with_less_left_than_the_learned_cost_waits_for_the_reset() {
+    let mut client = after_each(&[100, 90, 80]);
+    let mut refusal = left(5, 40);
+    refusal.refused = true;
+    client.exchange(refusal);
+    client.sleep_with_jitter(secs(40));
+}
+
+#[test]
 fn a_window_that_ends_during_the_first_burst_does_not_lower_the_cost() {
     let mut client = Client::after(left_of(50, 40, 1));
     for (ticket, remaining) in client.burst().into_iter().zip([30, 20, 40, 30]) {
@@ -81,12 +104,55 @@ fn a_request_that_would_not_fit_waits_for_the_reset() {
 
 #[test]
 fn answers_that_overtake_each_other_do_not_raise_the_cost() {
-    let mut client = after_each(&[100]);
-    let tickets = [(); 5].map(|()| client.send());
-    for (ticket, remaining) in tickets.into_iter().zip([95, 99, 97, 98, 96]) {
-        client.record(ticket, left(remaining, 60));
+    // A burst stops at the last tenth of the limit. The next fall is measured from 95, not 96.
+    for (next, at_once) in [(None, 86), (Some(94), 85), (Some(90), 17)] {
+        let mut client = after_each(&[100]);
+        let tickets = [(); 5].map(|()| client.send());
+        for (ticket, remaining) in tickets.into_iter().zip([95, 99, 97, 98, 96]) {
+            client.record(ticket, left(remaining, 60));
+        }
+        next.into_iter().for_each(|remaining| client.exchange(left(remaining, 60)));
+        assert_eq!(client.burst().len(), at_once);
     }
-    assert_eq!(client.burst().len(), 86);
+}
+
+#[test]
+fn a_new_cost_is_learned_while_requests_never_stop_overlapping() {
+    for earlier_cost in [1, 1_000] {
+        let mut client = after_each(&[100_000 + earlier_cost, 100_000]);
+        let mut in_flight = VecDeque::from([(); 4].map(|()| client.send()));
+        for answers in 1..=500 {
+            client.record(in_flight.pop_front().unwrap(), left(100_000 - 100 * answers, 60));
+            in_flight.push_back(client.send());
+        }
+        // 40,000 units are left above the last tenth. A fall is shared with the requests in flight
+        // at its ends, so the estimate is somewhat under the true cost.
+        let assumed = 40_000 / (in_flight.len() + client.burst().len());
+        assert!((70..=100).contains(&assumed), "{assumed} after a cost of {earlier_cost}");
+    }
+}
+
+#[test]
+fn one_request_in_each_window_can_lower_the_cost_but_not_raise_it() {
+    for (remaining, at_once) in [(999, 900), (500, 41)] {
+        let mut client = Client::after(left_of(1_000, 990, 60));
+        client.exchange(left_of(1_000, 980, 60));
+        for _ in 0..16 {
+            client.now += secs(60);
+            client.exchange(left_of(1_000, remaining, 60));
+        }
+        assert_eq!(client.burst().len(), at_once);
+    }
+}
+
+#[test]
+fn the_first_answers_bound_stays_a_cost_only_if_the_first_fall_is_close_to_it() {
+    for (bound, fall, cost) in [(30, 10, 30), (400, 10, 10), (3, 1, 1)] {
+        let mut client = Client::after(left_of(1_000, 1_000 - bound, 60));
+        let remaining = 1_000 - bound - fall;
+        client.exchange(left_of(1_000, remaining, 60));
+        assert_eq!(client.burst().len() as u32, (remaining - 100) / cost + 1, "{bound}, {fall}");
+    }
 }
 
 #[test]
@@ -116,6 +182,25 @@ fn a_given_cost_is_not_learned() {
     client.cost = Cost::default();
     client.exchange(left(58, 60));
     assert_eq!(client.burst().len(), 49);
+}
+
+#[test]
+fn a_given_cost_that_is_still_in_flight_is_not_learned() {
+    let mut client = after_each(&[1_000, 999]);
+    client.cost = Cost::new(400);
+    let _slow = client.send();
+    client.cost = Cost::default();
+    client.exchange(left(998, 60));
+    client.exchange(left(597, 60));
+    assert_eq!(client.burst().len(), 98);
+}
+
+#[test]
+fn the_last_tenth_is_spread_by_requests_and_not_by_units() {
+    let mut client = Client::new(Pacing::new());
+    client.cost = Cost::new(10);
+    client.exchange(left_of(15_000, 500, 51));
+    assert_eq!(client.sleep(), secs(1));
 }
 
 #[test]
@@ -157,20 +242,55 @@ fn a_large_cost_waits_until_enough_has_left_a_rolling_window() {
 }
 
 #[test]
+fn a_large_cost_waits_for_the_oldest_of_hundreds_of_requests() {
+    let mut client = Client::new(Pacing::new());
+    client.cost = Cost::new(1);
+    for sent in 0..500 {
+        client.now = Duration::from_millis(50) * sent;
+        client.exchange(left_of(600, 599 - sent, 60 - client.now.as_secs()));
+    }
+    client.cost = Cost::new(200);
+    client.sleep();
+    // The hundredth request was sent at 4.95 s.
+    assert!((64_950..65_500).contains(&client.now.as_millis()), "{:?}", client.now);
+}
+
+#[test]
 fn a_reset_that_no_request_explains_is_taken_for_a_fixed_windows() {
     let mut client = after_three_requests(90);
     client.cost = Cost::new(9);
     assert_eq!(client.sleep(), secs(40));
 }
 
-#[test]
-fn a_bucket_that_refills_unit_by_unit_is_waited_for_after_one_refusal() {
+/// Is refused for 9 s after a reset, and then spends all that there is.
+fn refused_after_a_reset(units: u32) -> Client {
     let mut client = Client::new(Pacing::new());
-    client.cost = Cost::new(10);
+    client.cost = Cost::new(units);
     client.exchange(left_of(60, 0, 1));
     client.sleep();
     client.exchange(retry_after("9"));
     client.sleep();
     client.exchange(left_of(60, 0, 1));
-    client.sleep_with_jitter(secs(10));
+    client
+}
+
+#[test]
+fn a_bucket_that_refills_unit_by_unit_is_waited_for_after_one_refusal() {
+    refused_after_a_reset(10).sleep_with_jitter(secs(10));
+}
+
+#[test]
+fn the_refusal_of_a_single_unit_is_no_sign_of_a_bucket() {
+    refused_after_a_reset(1).sleep_with_jitter(secs(1));
+}
+
+#[test]
+fn a_bucket_is_waited_for_until_half_of_its_limit_is_free() {
+    for (remaining, wait) in [(29, 10), (30, 1)] {
+        let mut client = refused_after_a_reset(10);
+        client.sleep();
+        client.exchange(left_of(60, remaining, 1));
+        client.exchange(left_of(60, 0, 1));
+        client.sleep_with_jitter(secs(wait));
+    }
 }

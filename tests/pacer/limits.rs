@@ -48,6 +48,25 @@ fn a_limit_that_an_answer_leaves_out_still_holds() {
 }
 
 #[test]
+fn a_limit_lapses_while_another_is_still_reported() {
+    let mut client = Client::after(ietf(200, "old;r=0;t=1"));
+    client.sleep();
+    (0..3).for_each(|_| client.exchange(ietf(200, "new;r=5;t=60")));
+    assert_eq!(client.burst().len(), 5);
+}
+
+#[test]
+fn new_names_do_not_push_out_a_limit_that_is_still_reported() {
+    let mut client = Client::after(Reply::default());
+    for answer in 0..10 {
+        let left = 1_900 - 100 * answer;
+        client.exchange(ietf(200, &format!("p{answer};r=50;t=600, kept;r={left};t=60")));
+    }
+    // At the learned cost of 100, from 1,000 down to the last tenth.
+    assert_eq!(client.burst().len(), 9);
+}
+
+#[test]
 fn a_refusal_waits_for_the_last_of_the_limits_that_have_no_room() {
     for (tokens, wait) in [(300, 5), (301, 40)] {
         let mut client = Client::after(Reply::default());

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use ratewindow::pacer::{Pacer, Pacing, Reply, Step};
+use ratewindow::pacer::{Cost, Pacer, Pacing, Reply, Step};
 
 use crate::client::{Client, left, left_of, retry_after, secs};
 use crate::reading::read;
@@ -162,14 +162,18 @@ fn slowing_down_is_never_too_long_a_wait() {
 
 #[test]
 fn after_a_429_fewer_requests_go_at_once_for_ten_windows() {
-    let mut client = Client::after(left_of(9, 8, 60));
-    client.exchange(retry_after("1"));
-    client.sleep();
-    for at_once in [2, 8] {
-        (0..45).for_each(|_| client.exchange(left_of(9, 8, 60)));
-        let burst = client.burst();
-        assert_eq!(burst.len(), at_once);
-        burst.into_iter().for_each(|ticket| client.record(ticket, Reply::default()));
+    for (cost, units) in [(Cost::default(), 1), (Cost::new(10), 10)] {
+        let (mut client, answer) = (Client::new(Pacing::new()), left_of(9 * units, 8 * units, 60));
+        client.cost = cost;
+        client.exchange(answer);
+        client.exchange(retry_after("1"));
+        client.sleep();
+        for at_once in [2, 8] {
+            (0..45).for_each(|_| client.exchange(answer));
+            let burst = client.burst();
+            assert_eq!(burst.len(), at_once);
+            burst.into_iter().for_each(|ticket| client.record(ticket, Reply::default()));
+        }
     }
 }
 
