@@ -22,6 +22,13 @@ fn each_call_goes_in_the_millisecond_in_which_its_unit_is_back() {
 }
 
 #[test]
+fn the_system_clock_sleeps_until_the_time_has_come() {
+    let start = Instant::now();
+    block_on(SystemClock.sleep_until(SystemClock.unix_millis() + 20));
+    assert!(start.elapsed() >= Duration::from_millis(18));
+}
+
+#[test]
 fn in_real_time_no_call_is_early() {
     struct OwnClock;
 
