@@ -39,7 +39,25 @@ fn a_pass_reports_the_least_left_and_a_refusal_the_longest_wait() {
     let allowed: Vec<_> = refused.limits().map(|(_, decision)| decision.is_allowed()).collect();
     assert_eq!(allowed, [false, false, true, true, true]);
     assert!(!now(refused.settle(1)));
+    assert!(!now(now(budget.reserve("a", ONE.with_cost(2))).settle(3)));
     assert_eq!(left(&budget, "a"), [1, 0, 5, 2, 3]);
+}
+
+#[test]
+fn fixed_windows_report_the_one_with_least_left_as_that_changes() {
+    let (budget, clock) = start("4/s, 10/min");
+    let reported = |()| {
+        let decision = now(budget.check("a", ONE));
+        (decision.limit(), decision.remaining())
+    };
+    for expected in [
+        [(4, 3), (4, 2), (4, 1), (4, 0)],
+        [(4, 3), (4, 2), (4, 1), (4, 0)],
+        [(10, 1), (10, 0), (10, 0), (10, 0)],
+    ] {
+        assert_eq!([(); 4].map(reported), expected);
+        clock.advance(Duration::from_secs(1));
+    }
 }
 
 #[test]
@@ -75,6 +93,27 @@ fn an_unchanged_limit_keeps_its_count_in_another_plan() {
     assert_eq!(left(&beside(&pro, others), "a"), [10, 100, 30, 1_000]);
     drop(free);
     assert_eq!(left(&beside(&pro, "10/s"), "a"), [3]);
+}
+
+#[test]
+fn a_plan_of_one_limit_follows_its_own_settings() {
+    let (first, _) = start("calls: 5/min");
+    for (plan, expected) in [
+        ("calls: 5/min", (5, 3)),
+        ("calls: 5 requests/min", (5, 2)),
+        ("calls: 5/min revision 1", (5, 3)),
+        ("calls: 9/min", (9, 7)),
+    ] {
+        let decision = now(beside(&first, plan).check("a", ONE.with_cost(2)));
+        assert_eq!((decision.limit(), decision.remaining()), expected, "{plan}");
+    }
+}
+
+#[test]
+fn a_keys_own_limit_does_not_replace_a_limit_that_it_shares() {
+    for plan in ["5/min per address", "5/min per site"] {
+        assert_eq!(now(start(plan).0.check("a", ONE.with_limit(20, 1))).limit(), 5, "{plan}");
+    }
 }
 
 #[test]
@@ -116,6 +155,23 @@ fn a_usage_is_settled_once_and_a_dropped_one_keeps_its_estimate() {
 }
 
 #[test]
+fn a_free_request_passes_an_overdrawn_limit_and_still_counts_as_a_request() {
+    let (budget, _) = start("10 tokens/min, 9 requests/min");
+    assert!(now(now(budget.reserve("a", ONE)).settle(50)));
+    assert!(now(budget.check("a", ONE.with_cost(0))).is_allowed());
+    assert_eq!(left(&budget, "a"), [0, 7]);
+}
+
+#[test]
+fn a_settlement_that_one_limit_declines_says_so_and_reaches_the_others() {
+    let (budget, clock) = start("9/s, 9/h");
+    let usage = now(budget.reserve("a", ONE.with_cost(3)));
+    clock.advance(Duration::from_secs(1));
+    assert!(!now(usage.settle(1)));
+    assert_eq!(left(&budget, "a"), [9, 8]);
+}
+
+#[test]
 #[cfg(feature = "serde")]
 fn a_usage_is_written_as_each_limit_s_status() {
     let (budget, _) = start("5/s, logins: 4/min");
@@ -136,6 +192,8 @@ fn a_limiter_that_is_kept_shares_its_counts_and_its_clock() {
     let budget = beside(&limiter.clone().into(), "1/h, default: 5/min");
     assert_eq!(now(budget.check("a", ONE)).reset_unix_secs(), 3_600);
     assert_eq!(limiter.peek("a", ONE).remaining(), 4);
+    assert!(now(beside(&budget, "2/h, default: 9/min").check("a", ONE)).is_allowed());
+    assert_eq!(limiter.peek("a", ONE.with_limit(9, 0)).remaining(), 8);
 }
 
 #[test]

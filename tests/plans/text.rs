@@ -44,6 +44,7 @@ fn an_error_quotes_the_part_that_is_wrong() {
         ("60/fortnight", r#""fortnight": expected a unit"#),
         ("60/smooth", r#""smooth": expected a unit"#),
         ("60/50ms", r#""50ms": window must be"#),
+        ("60/50ms rolling", r#""50ms": window must be"#),
         ("60/99999999999999999 days", r#""99999999999999999 days": window must be"#),
         ("60/2 months", r#""2 months": only one month"#),
         ("60/month rolling", r#""month rolling": a calendar month cannot"#),
