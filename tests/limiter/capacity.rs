@@ -2,7 +2,7 @@
 
 use ratewindow::{Limiter, Quota};
 
-use crate::{FIXED, ONE, ROLLING, Rig, both, every_kind, quota};
+use crate::{FIXED, ONE, ROLLING, Rig, T0, both, every_kind, quota};
 
 #[test]
 fn max_keys_are_counted_exactly() {
@@ -136,6 +136,8 @@ fn a_rolling_key_whose_log_cannot_grow_holds_its_units_longer_and_says_so() {
         (0..60_000).map(|millis| rig.at(f64::from(millis) / 1e3).check_with("a", own)).collect();
     assert_eq!(decisions.iter().filter(|decision| decision.is_allowed()).count(), 40_000);
     assert!(!decisions[59].is_overflowed() && decisions[39_999].is_overflowed());
+    let first = decisions.iter().position(|decision| decision.is_overflowed()).unwrap();
+    assert!(decisions[first].reset_unix_secs() * 1_000 >= T0 * 1_000 + first as u64 + 60_000);
     let late = rig.at(70.0).check_with("a", own);
     assert!(late.is_overflowed() && !late.is_allowed());
     rig.clock.advance(late.retry_after().unwrap());
@@ -155,6 +157,17 @@ fn an_overflowed_key_stays_within_its_limit_and_cannot_be_reset() {
         assert!(!rig.reset("late", ONE));
         assert_eq!(rig.passes("late", 1), 0);
         assert!(rig.check_with("late", ONE.with_cost(0)).is_allowed());
+    }
+}
+
+#[test]
+fn an_overflowed_key_is_refunded() {
+    for quota in every_kind(FIXED) {
+        let rig = Rig::new(quota);
+        rig.flood(0..5_000);
+        let (decision, receipt) = rig.check_refundable("late", ONE.with_cost(5));
+        assert!(decision.is_overflowed() && rig.refund(receipt), "{quota:?}");
+        assert_eq!(rig.peek("late", ONE).remaining(), decision.remaining() + 5, "{quota:?}");
     }
 }
 

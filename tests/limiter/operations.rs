@@ -51,6 +51,7 @@ fn a_refund_gives_back_what_was_spent() {
     assert!(!refusal.is_allowed());
     assert!(rig.check_with("a", ONE.with_cost(50)).is_allowed());
     assert!(!rig.refund(nothing));
+    assert!(!rig.refund(rig.check_refundable("a", ONE.with_cost(0)).1));
     assert!(rig.refund(receipt));
     assert_eq!(rig.passes("a", 60), 9);
 }
@@ -90,6 +91,17 @@ fn a_refund_declines_however_many_resets_came_between() {
     }
     assert_eq!(rig.passes("a", 100), 60);
     assert!(receipts.into_iter().all(|receipt| !rig.refund(receipt)));
+}
+
+#[test]
+fn a_refund_outlasts_a_reset_of_every_other_key() {
+    for quota in every_kind(FIXED) {
+        let rig = Rig::sized(quota, 4_000);
+        let (_, receipt) = rig.check_refundable("a", ONE);
+        rig.flood(0..3_000);
+        assert!((0..3_000u64).all(|key| rig.reset(&key, ONE)));
+        assert!(rig.refund(receipt), "{quota:?}");
+    }
 }
 
 #[test]
@@ -144,6 +156,15 @@ fn several_limits_report_the_least_left_or_the_longest_wait() {
 }
 
 #[test]
+fn several_limits_report_an_overflow_in_any_of_them() {
+    let (roomy, full) = (Rig::new(FIXED), Rig::sized(Quota::per_minute(u32::MAX), 1));
+    full.flood(0..1_000);
+    let pairs = [[&roomy, &roomy], [&roomy, &full], [&full, &roomy], [&full, &full]];
+    let decisions = pairs.map(|pair| Limiter::check_all(pair.map(|rig| rig.claim("a", ONE))));
+    assert_eq!(decisions.map(|decision| decision.is_overflowed()), [false, true, true, true]);
+}
+
+#[test]
 fn two_claims_on_one_key_pass_or_refuse_together() {
     for quota in every_kind(Quota::per_minute(3)) {
         let rig = Rig::new(quota);
@@ -151,6 +172,7 @@ fn two_claims_on_one_key_pass_or_refuse_together() {
         assert_eq!(twice().remaining(), 1);
         assert!(!twice().is_allowed());
         assert_eq!((rig.passes("a", 5), rig.passes("b", 5)), (1, 2));
+        assert!(Limiter::check_all([rig.claim("c", ONE.with_cost(2)); 2]).can_never_fit());
     }
 }
 

@@ -201,6 +201,15 @@ fn an_overdraft_on_a_count_that_can_hold_no_more_still_lasts_its_window() {
     assert_eq!([60.0, 89.999, 92.0].map(|secs| rig.at(secs).passes("a", 1)), [0, 0, 1]);
 }
 
+#[test]
+fn such_an_overdraft_is_held_only_a_little_past_the_longest_window() {
+    const DAY: f64 = 86_400.0;
+    let rig = Rig::new(quota(u32::MAX, 366 * 86_400_000).rolling());
+    assert!(rig.check_with("a", ONE.with_cost(u32::MAX - 5)).is_allowed());
+    assert!(rig.settle(rig.check_refundable("a", ONE).1, u32::MAX));
+    assert_eq!([365.99, 378.0].map(|days| rig.at(days * DAY).passes("a", 1)), [0, 1]);
+}
+
 /// Logs of hundreds or thousands of entries, which are copied, chained and refunded from.
 #[test]
 fn long_logs_equal_a_plain_list() {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ratewindow::{ConfigError, Limiter, Quota};
 
-use crate::{FIXED, ONE, both};
+use crate::{FIXED, ONE, ROLLING, T0, both};
 
 #[test]
 fn a_window_out_of_range_is_named_with_its_range() {
@@ -20,6 +20,17 @@ fn a_window_out_of_range_is_named_with_its_range() {
     }
     let named = [Quota::per_second(1), Quota::per_minute(1), Quota::per_hour(1)];
     assert_eq!(named.map(|quota| quota.window().as_secs()), [1, 60, 3_600]);
+}
+
+#[test]
+fn a_bucket_that_is_made_rolling_loses_its_burst() {
+    assert_eq!(FIXED.smooth().with_burst(5).unwrap().rolling(), ROLLING);
+}
+
+#[test]
+fn a_fixed_window_ends_at_the_next_multiple_of_its_length() {
+    let ends = [0, 59_999, 60_000].map(|millis| FIXED.window_end(T0 * 1_000 + millis));
+    assert_eq!(ends, [1_750_000_080_000, 1_750_000_080_000, 1_750_000_140_000]);
 }
 
 #[test]

@@ -78,6 +78,22 @@ fn a_small_burst_is_exact_under_a_large_limit_and_under_any_limit_of_a_key() {
 }
 
 #[test]
+fn refunds_and_stats_reach_keys_whose_limits_are_far_apart() {
+    let quota = Quota::per_day(1_000_003).smooth().with_burst(10).unwrap();
+    for limits in [&[1][..], &[1_000_003], &[1, 1_000_003]] {
+        let rig = Rig::sized(quota, 1);
+        for &limit in limits {
+            let terms = ONE.with_limit(limit, 0);
+            let (decision, receipt) = rig.check_refundable("a", terms);
+            assert!(rig.refund(receipt));
+            assert_eq!(rig.peek("a", terms).available(), decision.limit());
+            (0..1_000).for_each(|key| _ = rig.check_with(&key, terms));
+        }
+        assert!(rig.stats().overflowed, "{limits:?}");
+    }
+}
+
+#[test]
 fn a_key_whose_burst_cannot_be_scaled_in_full_still_refills_at_its_own_rate() {
     let (rig, own) = (Rig::new(bucket(1, 1_000_000)), ONE.with_limit(4_000_000_000, 0));
     assert!(rig.check_with("a", own.with_cost(u32::MAX)).is_allowed());

@@ -109,6 +109,21 @@ fn a_table_that_was_once_full_is_empty_when_the_epochs_wrap() {
 }
 
 #[test]
+fn logs_that_once_ran_out_of_room_have_it_again_when_the_epochs_wrap() {
+    let (rig, own) = (Rig::sized(Quota::per_minute(1).rolling(), 1), ONE.with_limit(40_000, 1));
+    let overflows = |millis: u64| {
+        rig.clock.set_unix_millis(millis);
+        rig.check_with("a", own).is_overflowed()
+    };
+    assert!((0..40_000).any(overflows));
+    for window in 1..1 << 14 {
+        rig.clock.set_unix_millis(window * 60_000);
+        assert!(rig.peek("b", ONE).is_allowed());
+    }
+    assert!(!(0..1_000).any(|millis| overflows((60_000 << 14) + millis)));
+}
+
+#[test]
 fn no_count_comes_back_when_the_epochs_wrap() {
     for quota in every_kind(quota(60, 100)) {
         for windows_per_step in [1, 3] {
