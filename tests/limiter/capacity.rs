@@ -201,6 +201,23 @@ fn a_key_that_leaves_the_overflow_takes_its_count_along() {
 }
 
 #[test]
+fn a_busy_key_that_leaves_the_overflow_says_so_only_while_the_shared_count_can_matter() {
+    for (quota, end, is_shared_for, is_exact_from) in
+        [(ROLLING, 120, 55, 120), (FIXED.smooth(), 60, 5, 40)]
+    {
+        let rig = Rig::new(quota);
+        rig.flood(0..5_000);
+        assert_eq!(rig.at(f64::from(end) - 0.1).passes("late", 10), 10);
+        assert!(!rig.at(end.into()).peek("new", ONE).is_overflowed(), "{quota:?}");
+        for secs in (0..180).step_by(5) {
+            let is_overflowed = rig.at(f64::from(end + secs)).check("late").is_overflowed();
+            assert!(is_overflowed || secs > is_shared_for, "{quota:?} after {secs} s");
+            assert!(!is_overflowed || secs < is_exact_from, "{quota:?} after {secs} s");
+        }
+    }
+}
+
+#[test]
 fn counting_is_exact_again_after_a_flood() {
     for (quota, recovered) in [(FIXED, 60.0), (ROLLING, 120.0), (FIXED.smooth(), 60.0)] {
         let rig = Rig::new(quota);

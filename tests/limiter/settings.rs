@@ -47,6 +47,12 @@ fn max_keys_out_of_range_is_named_with_its_range() {
 }
 
 #[test]
+fn a_table_of_millions_of_keys_can_be_had() {
+    let limiter = Limiter::builder(FIXED).max_keys(4_000_000).build().unwrap();
+    assert_eq!((limiter.check("a").remaining(), limiter.stats().capacity), (59, 4_000_000));
+}
+
+#[test]
 fn debug_shows_no_seed_key_or_fingerprint() {
     let shown = |seed, key| {
         let builder = Limiter::builder(FIXED).seed([seed; 32]);
