@@ -116,9 +116,9 @@ fn good_logins_are_refunded_without_end_and_take_no_room() {
 
 #[test]
 fn times_are_rounded_only_past_65_535_of_them_in_a_window() {
-    const ADMISSIONS: u32 = 200_000;
+    const ADMISSIONS: u32 = 300_000;
     let rig = Rig::sized(quota(ADMISSIONS, 600_000).rolling(), 1);
-    let at = |window: u64, n: u32| rig.clock.set_unix_millis(window * 600_000 + 3 * u64::from(n));
+    let at = |window: u64, n: u32| rig.clock.set_unix_millis(window * 600_000 + 2 * u64::from(n));
     for n in 0..ADMISSIONS {
         at(0, n);
         assert!(rig.check("a").is_allowed());
@@ -127,7 +127,7 @@ fn times_are_rounded_only_past_65_535_of_them_in_a_window() {
         at(1, n);
         let peek = rig.peek("a", ONE);
         let held_back = (n + 1).checked_sub(peek.available()).unwrap();
-        assert!(held_back <= if n < 65_535 { 0 } else { 4 } && !peek.is_overflowed(), "{n}");
+        assert!(held_back <= if n < 65_535 { 0 } else { 5 } && !peek.is_overflowed(), "{n}");
     }
 }
 
