@@ -88,3 +88,19 @@ fn trace(event: &Event<'_>, request: &Request<'_>, is_repeat: bool) {
         _ => emit!(warn),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Quota, Tally, Terms};
+
+    #[test]
+    fn each_minute_has_one_warning_from_the_first_of_1970() {
+        let warnings = OverflowWarnings::default();
+        let repeats = [0, 59_999, 60_000, 60_001, 120_000].map(|now| {
+            let decision = Tally::new(0, now, now + 1).check(Quota::per_minute(1), Terms::new());
+            warnings.is_repeat(&Event::GuardFull, &decision)
+        });
+        assert_eq!(repeats, [false, true, false, true, false]);
+    }
+}

@@ -3,7 +3,7 @@
 use ratewindow_model::strategies::{fixed, for_scenarios, monthly, rolling, smooth};
 use ratewindow_model::{Embedded, Scenario, Step};
 
-use crate::{FIXED, ONE, ROLLING, T0};
+use crate::{FIXED, ONE, ROLLING, T0, quota};
 
 fn run(scenario: Scenario) {
     scenario.run(Embedded::new(scenario.quota));
@@ -45,5 +45,16 @@ fn refunds_match_it_after_any_number_of_resets() {
         let rounds = [&stale[..], &fresh].concat().repeat(300);
         let steps = [rounds, vec![Step::Refund(0); 300]].concat();
         run(Scenario { quota, start: T0 * 1_000, steps });
+    }
+}
+
+#[test]
+fn a_rounded_bucket_matches_it_when_refunded_at_the_end_of_a_refill() {
+    // Three units refill in six milliseconds and three billionths of one.
+    let quota = quota((1 << 30) - 1, (1 << 31) - 1).smooth();
+    for millis in 4..=7 {
+        let spend = Step::CheckRefundable(0, ONE.with_cost(3));
+        let steps = vec![spend, Step::MoveClock(millis), Step::Check(0, ONE), Step::Refund(0)];
+        run(Scenario { quota, start: 61, steps });
     }
 }

@@ -83,3 +83,20 @@ fn divide(whole: u128, by: u64) -> (u64, bool) {
         Err(_) => ((scaled / u128::from(by)) as u64, scaled % u128::from(by) != 0),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_has_slack_unless_a_millisecond_is_whole_ticks() {
+        let mut random = fastrand::Rng::with_seed(5);
+        let rates = (0..10_000).map(|_| (random.u32(1..), random.u64(100..1 << 35)));
+        // With a power of two, the fraction of a tick fits in the fixed point.
+        for (limit, window) in rates.flat_map(|(limit, any)| [(limit, any), (limit, 1 << 20)]) {
+            let rate = Rate::new(limit, window, window);
+            let is_whole = (u64::from(limit) * rate.unit) % window == 0;
+            assert_eq!(rate.slack, u64::from(!is_whole), "{limit} in {window} ms");
+        }
+    }
+}

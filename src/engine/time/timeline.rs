@@ -201,3 +201,22 @@ impl Timeline {
         moment.now + self.quota.window_millis() < latest
     }
 }
+
+#[cfg(all(test, not(ratewindow_loom), feature = "std"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_latest_time_that_is_ahead_of_the_clock_gets_no_lease() {
+        let quota = Quota::per_day(60).rolling();
+        let timeline = Timeline::new(Source::system().unwrap(), quota, DAY_MILLIS, 1);
+        let Ok(moment) = timeline.catch_up(|_, _| Ok(())) else { panic!("nothing races") };
+        let ahead = moment.now + 3_600_000;
+        timeline.latest.millis.store(moment.epoch().stamp(ahead));
+        for _ in 0..1_000 {
+            // An error means that midnight has just passed.
+            let now = timeline.moment_for(1, moment.period).map_or(0, |moment| moment.now);
+            assert!(now < ahead);
+        }
+    }
+}

@@ -113,7 +113,9 @@ impl<S: Subject> Run<S> {
                 }
             }
             _ => {
-                let is_due = ledger.can_refund(admission, time.latest);
+                // A bucket that rounds may not see the last fraction of a millisecond's refill.
+                let unseen = if is_smooth { late } else { 0 };
+                let is_due = ledger.can_refund(admission, time.latest + unseen);
                 let may_be_due = ledger.can_refund(admission, time.latest.saturating_sub(late))
                     || is_smooth && late > 0;
                 let is_right = if answer { may_be_due } else { !is_due };
