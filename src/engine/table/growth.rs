@@ -10,7 +10,7 @@ use crate::engine::time::Period;
 
 const LINES_PER_PAGE: usize = 64;
 
-/// How much of the next level one call makes resident. It takes about 10 µs.
+/// How much of the next level one call makes resident. It takes 10 to 20 µs.
 const LINES_PER_STEP: usize = 8 * LINES_PER_PAGE;
 
 /// The buckets from which a level's load is judged, to within about 1%.
