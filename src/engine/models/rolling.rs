@@ -250,7 +250,7 @@ fn entry_write_against_a_full_count(rig: &Rig, cost: u32, next: u64) {
     assert!(rig.engine.refund(first, 1));
     let rest = rig.at(70).engine.charge(A, Terms::new().with_cost(u32::MAX - 3));
     assert!(rig.engine.refund(second, 1));
-    stalled.join().unwrap();
+    let _ = stalled.join().unwrap();
     let left = rig.left(A);
     assert!(!rest.is_allowed() || left <= 2, "{left} left");
 }
