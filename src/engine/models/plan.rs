@@ -2,7 +2,7 @@
 
 use alloc::sync::Arc;
 
-use loom::thread::spawn;
+use loom::thread::{Builder, spawn};
 
 use super::{fixed, model, passes, sorted_remaining};
 use crate::limiter::several;
@@ -10,12 +10,16 @@ use crate::{Decision, Limiter, Terms};
 
 /// Two limiters, in which the key has spent one unit each.
 fn limiters(rig: &super::Rig, limits: [u32; 2]) -> Arc<[Limiter; 2]> {
-    Arc::new(limits.map(|limit| {
+    let time = rig.time.clone();
+    let build = move |limit| {
         let builder = Limiter::builder(fixed(limit)).max_keys(1).seed([0; 32]);
-        let limiter = builder.clock(rig.time.clone()).build().unwrap();
+        let limiter = builder.clock(time.clone()).build().unwrap();
         assert!(limiter.check(&()).is_allowed());
         limiter
-    }))
+    };
+    // Two limiters, moved by value, can overflow the small stack that loom gives a thread.
+    let roomy = Builder::new().stack_size(1 << 16);
+    roomy.spawn(move || Arc::new(limits.map(build))).unwrap().join().unwrap()
 }
 
 fn check(limiters: &[Limiter; 2]) -> Decision {
